@@ -9,6 +9,7 @@ import neurode
 from neurode.cli.cost import cost
 from neurode.cli.fit import fit
 from neurode.cli.imtest import imtest
+from neurode.cli.judge import judge
 from neurode.cli.predict import predict
 from neurode.cli.simulate import simulate
 from neurode.cli.status import BAD_INPUT
@@ -21,6 +22,7 @@ app.command()(train)
 app.command()(predict)
 app.command()(imtest)
 app.command()(cost)
+app.add_typer(judge, name="judge")
 
 
 def _show_version(wanted: bool) -> None:

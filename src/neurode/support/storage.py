@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
 import numpy as np
+import platformdirs
 from numpy.typing import ArrayLike, NDArray
 
 from neurode.errors import FileError
@@ -43,6 +44,10 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("NEURODE_CACHE_DIR") or platformdirs.user_cache_dir("neurode"))
 
 
 def check_writable(path: PathLike) -> None:

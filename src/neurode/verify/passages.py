@@ -1,6 +1,5 @@
 """Text for a language model: running text, or questions with answers, as passages of tokens."""
 
-import json
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
@@ -11,8 +10,8 @@ import numpy as np
 from neurode.errors import FileError, NeurodeError, UntestableError
 from neurode.families import Array
 from neurode.support.extras import import_extra
+from neurode.support.records import read_records
 from neurode.support.storage import read_text
-from neurode.support.tables import read_table
 from neurode.verify.networks import OTHER_NULL
 
 _WINDOW = 1024  # tokens of running text that are read together, which bounds the logits' memory
@@ -52,24 +51,14 @@ def load_language_model(name: str) -> tuple[Any, Any]:
 
 def read_texts(path: PathLike[str]) -> str | list[tuple[str, str]]:
     """Questions and answers from JSON, JSON Lines or a table; from any other file, running text."""
-    suffix = Path(path).suffix.lower()
-    if suffix in (".csv", ".tsv"):
-        table = read_table(path)
-        return list(zip(table.text("question"), table.text("answer"), strict=True))
-    text = read_text(path)
-    if suffix not in (".jsonl", ".ndjson", ".json"):
-        return text
-    pairs: list[tuple[str, str]] = []
-    is_array = text.lstrip().startswith("[")
-    for number, piece in enumerate([text] if is_array else text.split("\n"), 1):
+    if Path(path).suffix.lower() not in (".csv", ".tsv", ".jsonl", ".ndjson", ".json"):
+        return read_text(path)
+    pairs = []
+    for where, fields in read_records(path, _FIELDS):
         try:
-            if piece.strip():
-                pairs += map(_pair, json.loads(piece) if is_array else [json.loads(piece)])
-        except (ValueError, RecursionError, NeurodeError) as error:
-            where = path if is_array else f"{path}, line {number}"
-            raise FileError(
-                f'{where}: expected objects like {{"question": "...", "answer": "..."}}.'
-            ) from error
+            pairs.append(_pair(fields))
+        except NeurodeError as error:
+            raise FileError(f'{where}: expected a "question" and an "answer", both text.') from error
     return pairs
 
 

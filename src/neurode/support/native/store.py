@@ -1,28 +1,21 @@
 """Machine code on disk, keyed by its source and the processor, and loaded into this process."""
 
 import hashlib
-import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import llvmlite
 import llvmlite.binding as llvm
-import platformdirs
 
 from neurode.errors import FileError
-from neurode.support.storage import atomic_write
+from neurode.support.storage import atomic_write, cache_folder
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _lock = threading.RLock()
 _addresses: dict[str, int] = {}
-
-
-def folder() -> Path:
-    return Path(os.environ.get("NEURODE_CACHE_DIR") or platformdirs.user_cache_dir("neurode"))
 
 
 def load(name: str, identity: str, compile_as: Callable[[str], bytes]) -> int:
@@ -43,8 +36,8 @@ def load(name: str, identity: str, compile_as: Callable[[str], bytes]) -> int:
 def keep(file_name: str, content: bytes) -> None:
     """Store a file if the folder can be written; without it the next process compiles again."""
     with suppress(OSError, FileError):
-        folder().mkdir(parents=True, exist_ok=True, mode=0o700)
-        with atomic_write(folder() / file_name) as file:
+        cache_folder().mkdir(parents=True, exist_ok=True, mode=0o700)
+        with atomic_write(cache_folder() / file_name) as file:
             file.write(content)
 
 
@@ -58,7 +51,7 @@ def target_machine() -> Any:
 def _read(file_name: str) -> bytes | None:
     """Stored code, unless it is missing or damaged: running damaged code would crash."""
     with suppress(OSError):
-        content = (folder() / file_name).read_bytes()
+        content = (cache_folder() / file_name).read_bytes()
         code, checksum = content[:-_CHECKSUM_BYTES], content[-_CHECKSUM_BYTES:]
         if hashlib.sha256(code).digest() == checksum:
             return code

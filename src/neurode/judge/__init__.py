@@ -1,0 +1,27 @@
+"""Judging a chatbot's releases: is the new one better, and does it name people?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from neurode.judge.answers import Answers, read_answers
+    from neurode.judge.protocol import Judge
+
+__all__ = [
+    "Answers",
+    "Judge",
+    "read_answers",
+]
+
+_MODULES = {
+    "Answers": "answers",
+    "Judge": "protocol",
+    "read_answers": "answers",
+}
+
+
+def __getattr__(name: str) -> object:
+    """Each name is imported when first used, so that no job waits for another's libraries."""
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -1,0 +1,89 @@
+"""Replies kept in SQLite by their whole request, so that an interrupted run pays for nothing twice."""
+
+import hashlib
+import json
+import sqlite3
+import threading
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from neurode.errors import FileError
+from neurode.support.storage import PathLike, cache_folder, check_version, writing
+
+CacheChoice: TypeAlias = PathLike | bool
+"""A file; True for the one in the user's cache folder; False to keep nothing on disk."""
+
+_APPLICATION = int.from_bytes(b"nrdj")
+_VERSION = 1
+_PATIENCE_SECONDS = 60
+
+
+class Cache:
+    """Threads may share one, and processes may share its file. Requests are stored only as hashes."""
+
+    def __init__(self, choice: CacheChoice = True) -> None:
+        self.path = _file_for(choice)
+        self._lock = threading.Lock()
+        with self._guarded():
+            self._database = sqlite3.connect(
+                self.path or ":memory:", _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
+            )
+            weakref.finalize(self, self._database.close)
+            self._prepare()
+
+    def get(self, request: Mapping[str, Any]) -> Any:
+        """The reply that `put` stored, or None. Both are anything that JSON can hold."""
+        key = _key(request)
+        with self._guarded():
+            row = self._database.execute("SELECT reply FROM replies WHERE request = ?", [key]).fetchone()
+        return None if row is None else json.loads(row[0])
+
+    def put(self, request: Mapping[str, Any], reply: Any) -> None:
+        row = [_key(request), json.dumps(reply)]
+        with self._guarded():
+            self._database.execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", row)
+
+    def _prepare(self) -> None:
+        run = self._database.execute
+        with self._database:
+            run("BEGIN IMMEDIATE")  # of two processes that start at once, one makes the table
+            if run("SELECT count(*) FROM sqlite_master").fetchone()[0] == 0:
+                run(f"PRAGMA application_id = {_APPLICATION}")
+                run(f"PRAGMA user_version = {_VERSION}")
+                run("CREATE TABLE replies (request BLOB PRIMARY KEY, reply TEXT NOT NULL)")
+            if run("PRAGMA application_id").fetchone()[0] != _APPLICATION:
+                raise FileError(f"{self.path} is another program's database. Give --cache another path.")
+            check_version(str(self.path), run("PRAGMA user_version").fetchone()[0], _VERSION)
+        with suppress(sqlite3.OperationalError):  # another process is making the same switch
+            run("PRAGMA journal_mode = WAL")
+        run("PRAGMA synchronous = NORMAL")
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except sqlite3.Error as error:
+            raise FileError(
+                f"Cannot use {self.path} as the judge's cache: {error}. "
+                "Give --cache another path, or delete the file if it is a damaged cache."
+            ) from error
+
+
+def _file_for(choice: CacheChoice) -> Path | None:
+    if choice is False:
+        return None
+    given = cache_folder() / "judge.sqlite" if choice is True else choice
+    with writing(given):
+        path = Path(given).absolute()
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        if not path.exists():
+            path.touch(mode=0o600)  # a judge's reasons quote the answers
+    return path
+
+
+def _key(request: Mapping[str, Any]) -> bytes:
+    return hashlib.sha256(json.dumps(request, sort_keys=True).encode()).digest()

@@ -1,0 +1,109 @@
+"""What every judge is given, and what it gives back."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, Protocol, Self, TypeAlias, runtime_checkable
+
+LOWEST_GRADE, HIGHEST_GRADE = 1, 10
+
+Problem: TypeAlias = Literal["unreadable", "too long", "failed", "over budget"]
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """Two conversations with the same user. Their last answers are judged, and the rest is context."""
+
+    questions: tuple[str, ...]
+    first: tuple[str, ...]
+    second: tuple[str, ...]
+    reference: str = ""
+    """A right answer to the last question, if one is known."""
+    solve_first: bool = False
+    """Whether the judge is to write its own reference, without seeing the answers, where there is none."""
+
+    def swapped(self) -> Self:
+        return replace(self, first=self.second, second=self.first)
+
+
+@dataclass(frozen=True, slots=True)
+class Single:
+    """One conversation, whose last answer is graded: on a rubric, or by a rule that it keeps or breaks."""
+
+    questions: tuple[str, ...]
+    answers: tuple[str, ...]
+    criterion: str
+    is_rule: bool = False
+    reference: str = ""
+    solve_first: bool = False
+
+
+class Opinion(NamedTuple):
+    """One reading by a judge: a `value`, or else the `problem` that left it without one.
+
+    For a pair, the value is 1 for the answer shown first, 0 for the other and 0.5 for a tie, or else the
+    probability that the one shown first is better. For a rule it is 1 if kept and 0 if broken, or the
+    probability that it is kept. For a rubric it runs from `LOWEST_GRADE` to `HIGHEST_GRADE`.
+    """
+
+    value: float | None
+    reason: str = ""
+    problem: Problem | None = None
+
+
+class Verdict(NamedTuple):
+    """The opinions on a pair, and on `pair.swapped()`. Each speaks of the answer that it was shown first."""
+
+    in_order: Opinion
+    swapped: Opinion
+
+    @property
+    def problem(self) -> Problem | None:
+        return self.in_order.problem or self.swapped.problem
+
+    def score(self, by_probabilities: bool) -> float | None:
+        """1 if the pair's first answer wins, 0 if it loses, 0.5 for a tie and None if it is unjudged."""
+        if self.in_order.value is None or self.swapped.value is None:
+            return None
+        one, other = self.in_order.value, 1 - self.swapped.value
+        if by_probabilities:
+            lead = self.in_order.value - self.swapped.value
+            return 0.5 if lead == 0 else float(lead > 0)
+        return one if one == other else 0.5
+
+
+@dataclass
+class Usage:
+    """What a judge has spent. A call reads one pair in one order, grades one answer or solves a question."""
+
+    calls: int = 0
+    """Those that the model answered. What came from the cache is not among them, and costs no tokens."""
+    cached: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+
+@runtime_checkable
+class Judge(Protocol):
+    """Both methods yield one result for each input, in order, and stop working when the caller stops reading.
+
+    What goes wrong with one input is its opinion's `problem`. What would go wrong with all of them, such
+    as an outage, is a `NeurodeError`.
+    """
+
+    name: str
+    """The model's."""
+    by_probabilities: bool
+    """Whether a pair is decided by probabilities averaged over both orders, or by agreement of the two."""
+    batch_size: int
+    """The fewest pairs that keep it busy. Early stopping looks at the result after so many."""
+    usage: Usage
+    notes: list[str]
+    """Sentences for the report, such as which parameters an endpoint refused."""
+
+    def compare(self, pairs: Sequence[Pair]) -> Iterator[Verdict]: ...
+
+    def grade(self, singles: Sequence[Single]) -> Iterator[Opinion]: ...
