@@ -1,0 +1,57 @@
+"""Logistic regression with errors clustered by question, which stays finite when one side always wins."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from neurode.judge.statistics.columns import Codes, Floats
+from neurode.judge.statistics.estimate import Amount, Estimate
+
+
+@dataclass(frozen=True, eq=False)
+class LogisticFit:
+    coefficients: Floats
+    covariance: Floats
+    questions: int
+
+    def log_odds(self, row: Floats, tail: float) -> Amount:
+        from scipy.special import stdtrit
+
+        value = float(row @ self.coefficients)
+        error = math.sqrt(max(0.0, row @ self.covariance @ row))
+        reach = float(stdtrit(max(1, self.questions - 1), 1 - tail)) * error
+        return Amount(value, value - reach, value + reach)
+
+    def rate(self, row: Floats, tail: float) -> Estimate:
+        odds = self.log_odds(row, tail)
+        return Estimate(*_sigmoid(np.array([odds.value, odds.low, odds.high])).tolist())
+
+
+def fit_logistic(design: Floats, scores: Floats, codes: Codes, anchors: Floats, size: float) -> LogisticFit:
+    """Each row of `anchors` adds an imagined question of `size` pairs, as likely all won as all lost.
+
+    They keep the coefficients finite, and the sandwich's errors above zero when every verdict is the same.
+    """
+    rows = np.vstack([design, anchors])
+    outcomes = np.concatenate([scores, np.full(len(anchors), 0.5)])
+    weights = np.concatenate([np.ones(len(scores)), np.full(len(anchors), size)])
+    coefficients = np.zeros(design.shape[1])
+    for _ in range(100):
+        fitted = _sigmoid(rows @ coefficients)
+        bread = np.linalg.inv(rows.T * (weights * fitted * (1 - fitted)) @ rows)
+        step = bread @ rows.T @ (weights * (outcomes - fitted))
+        if (longest := np.abs(step).max()) < 1e-9:
+            break
+        coefficients += step / max(1.0, longest)
+
+    real, imagined = np.split(fitted, [len(scores)])
+    pulls = np.column_stack([np.bincount(codes, column * (scores - real)) for column in design.T])
+    questions = len(np.unique(codes))
+    meat = pulls.T @ pulls * questions / max(1, questions - 1)
+    meat += anchors.T * (size**2 * (imagined**2 + (1 - imagined) ** 2) / 2) @ anchors
+    return LogisticFit(coefficients, bread @ meat @ bread, questions)
+
+
+def _sigmoid(log_odds: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)
