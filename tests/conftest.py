@@ -2,6 +2,7 @@ import os
 import signal
 
 import matplotlib
+import pytest
 from hypothesis import settings
 
 matplotlib.use("Agg")
@@ -14,3 +15,17 @@ def pytest_configure(config):
     os.environ["NEURODE_CACHE_DIR"] = str(config.cache.mkdir("kernels"))
     # A background job inherits a Ctrl-C that is ignored, and tests of interrupts would wait for ever.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture
+def dask_executor(tmp_path):
+    """Two worker processes on the loopback address, which give a task up when it has killed one."""
+    import dask
+    from distributed import Client, LocalCluster
+
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0, "temporary-directory": str(tmp_path)}),
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client.get_executor()

@@ -8,6 +8,9 @@ from itertools import accumulate
 from pathlib import Path
 
 SEED = 1
+# The sweep of CUBA: ten weights of each kind, in mV, around the usual 1.62 and -9.
+EXCITATION = [1.17 + 0.1 * k for k in range(10)]
+INHIBITION = [-6.75 - 0.5 * k for k in range(10)]
 
 
 def parse(networks: dict[str, list[str]]) -> argparse.Namespace:

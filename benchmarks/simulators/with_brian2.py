@@ -42,7 +42,7 @@ def sparse_network(cells, on_excitatory="ge += 6*nS", on_inhibitory="gi += 67*nS
     return [cells, *groups]
 
 
-def cuba():
+def cuba_cells():
     cells = b2.NeuronGroup(
         4000,
         """
@@ -56,7 +56,11 @@ def cuba():
         method="exact",
     )
     cells.v = "(-60 + 10*rand()) * mV"
-    return sparse_network(cells, "ge += 1.62*mV", "gi -= 9*mV")
+    return cells
+
+
+def cuba():
+    return sparse_network(cuba_cells(), "ge += 1.62*mV", "gi -= 9*mV")
 
 
 def coba():
@@ -215,12 +219,16 @@ NETWORKS = {
 }
 
 
-def main():
-    job = parse({name: ["default"] for name in NETWORKS})
+def use_standalone(threads):
     b2.set_device("cpp_standalone", build_on_run=False)
     b2.prefs.codegen.cpp.extra_compile_args_gcc = FLAGS
-    b2.prefs.devices.cpp_standalone.openmp_threads = job.threads if job.threads > 1 else 0  # 0: no OpenMP
+    b2.prefs.devices.cpp_standalone.openmp_threads = threads if threads > 1 else 0  # 0: no OpenMP
     b2.defaultclock.dt = DT
+
+
+def main():
+    job = parse({name: ["default"] for name in NETWORKS})
+    use_standalone(job.threads)
     with Timer() as whole:
         b2.seed(SEED)
         cells, *others = NETWORKS[job.network]()

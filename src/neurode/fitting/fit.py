@@ -1,6 +1,7 @@
 """From spikes to a fitted network."""
 
 from collections.abc import Mapping
+from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,7 @@ def fit_network(
     false_discovery_rate: float = 0.05,
     restrain: bool = True,
     threads: int | None = None,
+    executor: Executor | None = None,
 ) -> FittedNetwork:
     """Fit a network of stochastic integrate-and-fire neurons to recorded spikes.
 
@@ -58,6 +60,7 @@ def fit_network(
         false_discovery_rate: the share of the connections found that may be false, on average.
         restrain: whether to hold back excitation that would make the simulated network run away.
         threads: all cores by default. Results do not depend on it.
+        executor: shares the neurons out among its workers, such as those of a cluster. Results are the same.
     """
     rate = arguments.probability(false_discovery_rate, "false_discovery_rate")
     recording = Recording(arguments.with_spikes(spikes), width := time_span(bin_size, "bin_size"))
@@ -74,7 +77,7 @@ def fit_network(
     columns = basis.encoding.columns(values, recording.interval_edges)
     del values
     refractory_bins = _refractory_bins(recording) * bool(basis.reset)
-    likelihood = Likelihood(recording, basis, columns, refractory_bins, arguments.threads(threads))
+    likelihood = Likelihood(recording, basis, columns, refractory_bins, arguments.threads(threads), executor)
 
     selects = isinstance(connections, str) and connections == "sparse"
     return _fit(likelihood, allowed, rate if selects else None, restrain)

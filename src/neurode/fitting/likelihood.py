@@ -1,8 +1,9 @@
 """The log-likelihood of every neuron's spikes and its derivatives, on all cores."""
 
 import math
+from concurrent.futures import Executor
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,11 +11,12 @@ from neurode.families import Array
 from neurode.fitting import layout
 from neurode.fitting.basis import Basis
 from neurode.fitting.curvature import Curvature
-from neurode.fitting.layout import BLOCK, Scratch, Targets
+from neurode.fitting.layout import BLOCK, Scratch
 from neurode.fitting.passes import POTENTIALS, run_pass
 from neurode.fitting.recording import Recording
 from neurode.support.memory import require_memory
 from neurode.support.native.lanes import LANES, lane_zeros
+from neurode.support.spreading import Spread
 from neurode.support.threads import map_in_threads
 
 _TASKS = 32  # a fixed number, so that sums are rounded alike on any number of threads
@@ -30,14 +32,31 @@ class Evaluation(NamedTuple):
     curvature: Curvature | None
 
 
+class _Part(NamedTuple):
+    """Some blocks of time for the group of neurons from `first`, with the weights of those alone."""
+
+    first: int
+    blocks: Array
+    weights: Array
+    order: int
+    size: int = 0
+
+
 class Likelihood:
     """A recording laid out for the passes of one basis. `covariates` is [bin, column]."""
 
     def __init__(
-        self, recording: Recording, basis: Basis, covariates: Array, refractory_bins: Array, threads: int
+        self,
+        recording: Recording,
+        basis: Basis,
+        covariates: Array,
+        refractory_bins: Array,
+        threads: int,
+        executor: Executor | None = None,
     ) -> None:
         self.recording, self.basis, self.threads = recording, basis, threads
         self.covariates, self.refractory_bins = covariates, refractory_bins
+        self._spread: Spread[Likelihood] = Spread(executor, threads)
         self.n_rows = basis.n_dense + recording.n_neurons * len(basis.synapses)
         _require_memory(recording, basis, self.n_rows)
         self._padded, self._rows = basis.padded(recording.n_neurons)
@@ -49,6 +68,10 @@ class Likelihood:
             for first in range(0, recording.n_neurons, LANES)
         ]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker lays the recording out anew, which is smaller to send, and uses one core."""
+        return Likelihood, (self.recording, self.basis, self.covariates, self.refractory_bins, 1)
+
     @property
     def n_blocks(self) -> int:
         return len(self._events.first_bins) - 1
@@ -59,14 +82,16 @@ class Likelihood:
         """With derivatives up to `order`, at least for the `wanted` neurons, from one block in `every`."""
         n, n_rows, n_dense = self.recording.n_neurons, self._rows[-1] + 1, self._padded.n_dense
         size = n_rows + (order == 2) * (n_dense * n_rows + n * self._squares.n)
-        groups = [g for g in self._groups if wanted is None or wanted[g.first : g.first + LANES].any()]
+        firsts = [k for k in range(0, n, LANES) if wanted is None or wanted[k : k + LANES].any()]
         blocks = np.arange(0, self.n_blocks, every)
         n_spans = math.ceil(min(_TASKS / len(self._groups), len(blocks) / _FEWEST_BLOCKS))
-        tasks = list(product(groups, np.array_split(blocks, n_spans)))
-        outs = map_in_threads(lambda task: self._pass(*task, weights, order, size), tasks, self.threads)
+        parts = [
+            _Part(first, span, weights[:, first : first + LANES], order, size)
+            for first, span in product(firsts, np.array_split(blocks, n_spans))
+        ]
         total = np.zeros((1 + size, LANES * len(self._groups)))
-        for (group, _), out in zip(tasks, outs, strict=True):
-            total[:, group.first : group.first + LANES] += out
+        for part, out in zip(parts, self._spread.map(Likelihood._pass, self, parts), strict=True):
+            total[:, part.first : part.first + LANES] += out
         (value,), slope, rows, within = np.split(total[:, :n], np.cumsum([1, n_rows, n_dense * n_rows]))
         if order < 2:
             return Evaluation(value, slope[self._rows], None)
@@ -75,9 +100,11 @@ class Likelihood:
 
     def potentials(self, weights: Array, first: int) -> Array:
         """[neuron, bin] for up to `LANES` neurons from `first`, which is a multiple of that."""
-        group, out = self._groups[first // LANES], np.empty((LANES, self.recording.n_bins), np.float32)
+        ours, out = weights[:, first : first + LANES], np.empty((LANES, self.recording.n_bins), np.float32)
         spans = np.array_split(np.arange(self.n_blocks), self.threads)
-        map_in_threads(lambda span: self._pass(group, span, weights, POTENTIALS, 0, out), spans, self.threads)
+        map_in_threads(
+            lambda span: self._pass(_Part(first, span, ours, POTENTIALS), out), spans, self.threads
+        )
         return out[: self.recording.n_neurons - first]
 
     def features(self, neuron: int, bins: Array, sources: Array) -> Array:
@@ -87,21 +114,13 @@ class Likelihood:
         synaptic = [recording.traces(recording.trains[i], bins, self._traces.decays) for i in sources]
         return np.concatenate([np.ones((1, len(bins))), own, self.covariates[bins].T, *synaptic])
 
-    def _pass(
-        self,
-        group: Targets,
-        blocks: Array,
-        weights: Array,
-        order: int,
-        size: int,
-        potentials: Array = _NOWHERE,
-    ) -> Array:
+    def _pass(self, part: _Part, potentials: Array = _NOWHERE) -> Array:
         """The log-likelihood, and then `size` rows of derivatives."""
-        lanes, ours = lane_zeros(self._rows[-1] + 1), weights[:, group.first : group.first + LANES]
-        lanes[self._rows, : ours.shape[1]] = ours
+        group, lanes = self._groups[part.first // LANES], lane_zeros(self._rows[-1] + 1)
+        lanes[self._rows, : part.weights.shape[1]] = part.weights
         data = self._events, self._traces, self._squares, group, lanes
-        scratch, out = Scratch.sized_for(self._squares, group), lane_zeros(1 + size)
-        run_pass(blocks, len(blocks), *data, scratch, order, out[:1], out[1:], potentials)
+        scratch, out = Scratch.sized_for(self._squares, group), lane_zeros(1 + part.size)
+        run_pass(part.blocks, len(part.blocks), *data, scratch, part.order, out[:1], out[1:], potentials)
         return out
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -117,7 +118,11 @@ class FittedNetwork:
         return likelihood.features(column, bins, np.arange(len(self.ids))).T, count_in(train, bins)
 
     def likelihood(
-        self, spikes: SpikeTrains, covariates: Any = None, threads: int | None = None
+        self,
+        spikes: SpikeTrains,
+        covariates: Any = None,
+        threads: int | None = None,
+        executor: Executor | None = None,
     ) -> Likelihood:
         """Spikes of the same neurons, laid out for this model."""
         if len(odd := np.setxor1d(arguments.with_spikes(spikes).ids, self.ids)):
@@ -134,7 +139,8 @@ class FittedNetwork:
                 stacklevel=3,
             )
         columns = self._covariate_columns(covariates, spikes)
-        return Likelihood(recording, self.basis, columns, self.refractory_bins, arguments.threads(threads))
+        cores = arguments.threads(threads)
+        return Likelihood(recording, self.basis, columns, self.refractory_bins, cores, executor)
 
     def to_network(
         self, duration: Quantity = None, *, covariates: Any = None, start: Any = None, seed: int | None = None

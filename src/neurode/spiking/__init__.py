@@ -35,6 +35,7 @@ from neurode.spiking.recorders import SpikeRecorder, StateRecorder
 from neurode.spiking.snapshot import Snapshot
 from neurode.spiking.spike_times import SpikeTimes
 from neurode.spiking.traces import Traces, read_traces
+from neurode.support.sweeps import sweep
 
 __all__ = [
     "LIF",
@@ -76,4 +77,5 @@ __all__ = [
     "Uniform",
     "fi_curve",
     "read_traces",
+    "sweep",
 ]

@@ -57,6 +57,14 @@ class Journal:
             file.write(_FIRST_LINE + journal._block(0, arrays, {**metadata, "token": journal.token}))
         return journal
 
+    @classmethod
+    def reopen(cls, path: PathLike, kind: str, version: int) -> tuple[Self, list[Archive]]:
+        """A writer that goes on from the newest branch, and the blocks of that."""
+        with reading(path), Path(path).open("rb") as file:
+            last = max((place for place, _, _ in _frames(file)), default=ROOT)
+            blocks = _branch(file, path, kind, version, last)
+        return cls(Path(path).resolve(), kind, version, blocks[0].metadata["token"], last), blocks
+
     def rewound(self) -> Self:
         """A writer that starts again after the first block."""
         return replace(self, last=ROOT)

@@ -1,13 +1,15 @@
 """Keeping the user in the picture during long work, and letting Ctrl-C in only between its steps."""
 
+import math
 import signal
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
-_QUIET_SECONDS = 2.0
+_QUIET_SECONDS = ContextVar("quiet_seconds", default=2.0)
 _LONGEST_SILENCE = 60.0
 
 
@@ -17,7 +19,7 @@ class Progress:
     def __init__(self, label: str) -> None:
         self._label = label
         self._started = time.monotonic()
-        self._next_report = _QUIET_SECONDS
+        self._next_report = _QUIET_SECONDS.get()
         self._in_place = False
 
     def update(self, done: float) -> None:
@@ -37,6 +39,16 @@ class Progress:
     def close(self) -> None:
         if self._in_place:
             print(file=sys.stderr)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """For a part of a larger job, which reports its own progress."""
+    before = _QUIET_SECONDS.set(math.inf)
+    try:
+        yield
+    finally:
+        _QUIET_SECONDS.reset(before)
 
 
 @contextmanager

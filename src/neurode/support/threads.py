@@ -3,9 +3,10 @@
 import ctypes
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -13,9 +14,22 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_ALLOWED_CORES = ContextVar("allowed_cores", default=sys.maxsize)
+
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _ALLOWED_CORES.get())
+
+
+@contextmanager
+def limited_cores(cores: int) -> Iterator[None]:
+    """For one of several jobs that share the machine: what it starts takes only this many by default."""
+    before = _ALLOWED_CORES.set(cores)
+    try:
+        yield
+    finally:
+        _ALLOWED_CORES.reset(before)
 
 
 def idle_cores() -> int:

@@ -1,7 +1,7 @@
 """Running the tests on every neuron, and controlling false discoveries among them."""
 
 import math
-from collections.abc import Iterator
+from concurrent.futures import Executor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,8 +19,8 @@ from neurode.spikes import SpikeTrains
 from neurode.support.arguments import expect
 from neurode.support.memory import require_memory
 from neurode.support.native.lanes import LANES
-from neurode.support.progress import Progress
 from neurode.support.randomness import choose_seed, derive_key
+from neurode.support.spreading import Spread
 from neurode.support.threads import map_in_threads
 from neurode.verify.monte_carlo import simulated_p_value
 from neurode.verify.recordings.findings import TESTS
@@ -46,6 +46,21 @@ class _Row(NamedTuple):
     source: int | None = None
 
 
+class _Case(NamedTuple):
+    """All that a worker needs to examine any neuron."""
+
+    model: FittedNetwork
+    likelihood: Likelihood
+    population: Population
+    tested: Array
+    seed: int
+
+
+class _Examined(NamedTuple):
+    scores: dict[str, Score]
+    rescaling: Rescaling
+
+
 def check_network(
     model: FittedNetwork,
     spikes: SpikeTrains,
@@ -54,6 +69,7 @@ def check_network(
     alpha: float = 0.05,
     seed: int | None = None,
     threads: int | None = None,
+    executor: Executor | None = None,
 ) -> NetworkCheck:
     """Test each neuron of a fitted network for what its model lacks.
 
@@ -62,12 +78,13 @@ def check_network(
         covariates: as for the fit.
         alpha: the chance of rejecting a right model, and the false discovery rate among neurons.
         threads: all cores by default. Results do not depend on it.
+        executor: shares the neurons out among its workers, such as those of a cluster. Results are the same.
     """
     expect(model, FittedNetwork, "model", "what fit_network returned")
     alpha, seed = probability(alpha, "alpha"), choose_seed(seed)
     if alpha < 1e-4:
         raise NeurodeError(f"alpha must be at least 0.0001, since p-values are simulated, and is {alpha}.")
-    likelihood = model.likelihood(spikes, covariates, threads)
+    likelihood = model.likelihood(spikes, covariates, threads, executor)
     tested = likelihood.recording.counts >= FEWEST_SPIKES
     if not tested.any():
         raise NeurodeError(
@@ -77,55 +94,59 @@ def check_network(
     what = f"Checking {likelihood.recording.n_bins:,} bins"
     require_memory(_BYTES_PER_BIN * likelihood.recording.n_bins, what, "Check a part: see .between().")
     with threadpool_limits(1):  # each thread has a neuron of its own
-        examined = dict(_examine_all(model, likelihood, tested, seed))
-        scores = {(neuron, test): score for neuron in examined for test, score in examined[neuron][0].items()}
-        rows = _simulate_p_values(scores, alpha, seed, likelihood.threads)
+        examined = _examine_all(model, likelihood, tested, seed, executor)
+        scores = {(k, test): score for k, each in examined.items() for test, score in each.scores.items()}
+        rows = _simulate_p_values(scores, alpha, seed, Spread(executor, likelihood.threads))
     for target, outsider in strongest_outsiders(model, likelihood).items():
         if tested[target]:
             missing, source = TESTS["connection"].more, int(model.ids[outsider.source])
             rows.append(_Row(target, "connection", outsider.statistic, outsider.p_value, 1, missing, source))
-    rescaling = {int(model.ids[neuron]): rescaled for neuron, (_, rescaled) in examined.items()}
+    rescaling = {int(model.ids[neuron]): each.rescaling for neuron, each in examined.items()}
     return NetworkCheck(
         model, likelihood.recording.spikes, covariates, _table(rows, model.ids), rescaling, alpha, seed
     )
 
 
 def _examine_all(
-    model: FittedNetwork, likelihood: Likelihood, tested: Array, seed: int
-) -> Iterator[tuple[int, tuple[dict[str, Score], Rescaling]]]:
-    recording, population = likelihood.recording, Population.of(model, likelihood)
+    model: FittedNetwork, likelihood: Likelihood, tested: Array, seed: int, executor: Executor | None
+) -> dict[int, _Examined]:
+    """Group by group, since a pass gives the potentials of a group together."""
+    case = _Case(model, likelihood, Population.of(model, likelihood), tested, seed)
+    groups = Spread[_Case](executor, 1).map(_examine_group, case, range(0, len(tested), LANES), "Checking")
+    return {neuron: examined for group in groups for neuron, examined in group}
+
+
+def _examine_group(case: _Case, first: int) -> list[tuple[int, _Examined]]:
+    model, likelihood, population, tested, seed = case
+    recording = likelihood.recording
     threads = int(np.clip(_SPIKES_AT_ONCE // recording.counts.max(), 1, likelihood.threads))
 
-    def examine(item: tuple[int, Array]) -> tuple[int, tuple[dict[str, Score], Rescaling]]:
+    def examine(item: tuple[int, Array]) -> tuple[int, _Examined]:
         neuron, potentials = item
         rng, train = np.random.default_rng(derive_key(seed, neuron)), recording.trains[neuron]
         clock = RescaledTime(potentials, model.family)
         sample = clock.sample(train, rng)
         scores = scores_of(moments_of(model, likelihood, neuron, potentials, population, sample), sample)
-        return neuron, (scores, Rescaling.of(clock.intervals(train, rng)))
+        return neuron, _Examined(scores, Rescaling.of(clock.intervals(train, rng)))
 
-    progress = Progress("Checking")
-    for first in range(0, len(tested), LANES):
-        group = enumerate(likelihood.potentials(model.weights, first), first)
-        yield from map_in_threads(examine, [item for item in group if tested[item[0]]], threads)
-        progress.update(min(1, (first + LANES) / len(tested)))
-    progress.close()
+    group = enumerate(likelihood.potentials(model.weights, first), first)
+    with threadpool_limits(1):  # in a worker too, so that sums are rounded alike
+        return map_in_threads(examine, [item for item in group if tested[item[0]]], threads)
 
 
 def _simulate_p_values(
-    scores: dict[tuple[int, str], Score], alpha: float, seed: int, threads: int
+    scores: dict[tuple[int, str], Score], alpha: float, seed: int, spread: Spread[int]
 ) -> list[_Row]:
     draws = {test: _draws([s for key, s in scores.items() if key[1] == test], alpha) for test in TESTS}
+    return spread.map(_simulated_row, seed, [(*key, score, draws[key[1]]) for key, score in scores.items()])
 
-    def row(key: tuple[int, str]) -> _Row:
-        (neuron, test), score, rng = key, scores[key], np.random.default_rng(derive_key(seed, *key))
-        null = simulated_p_value(
-            score.statistic, lambda n: score.simulate(n, rng), draws[test], stop_early=True
-        )
-        missing = TESTS[test].more if score.is_positive else TESTS[test].fewer
-        return _Row(neuron, test, score.statistic, null.p_value, score.rank, missing)
 
-    return map_in_threads(row, list(scores), threads)
+def _simulated_row(seed: int, item: tuple[int, str, Score, int]) -> _Row:
+    neuron, test, score, draws = item
+    rng = np.random.default_rng(derive_key(seed, neuron, test))
+    null = simulated_p_value(score.statistic, lambda n: score.simulate(n, rng), draws, stop_early=True)
+    missing = TESTS[test].more if score.is_positive else TESTS[test].fewer
+    return _Row(neuron, test, score.statistic, null.p_value, score.rank, missing)
 
 
 def _draws(scores: list[Score], alpha: float) -> int:

@@ -1,0 +1,143 @@
+"""Digests that tell whether a function or a value is the one that an earlier process had.
+
+Pickles would not do: they name a module's function without its code, and hold line numbers and the
+order of sets, which change while the meaning stays.
+"""
+
+import dis
+import hashlib
+import sys
+import sysconfig
+from collections.abc import Iterator, Mapping, Set
+from contextlib import suppress
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+import pint
+
+
+def fingerprint(value: object) -> str:
+    """Covers a function's code and all that it refers to, short of installed libraries."""
+    return _Walk().digest(value)
+
+
+def fingerprints_within(function: object) -> dict[str, str]:
+    """The same for each name that a function reads from outside, to tell the user what has changed."""
+    if not isinstance(function, FunctionType):
+        return {}
+    return {name: fingerprint(value) for name, value in _outside_values(function).items()}
+
+
+class _Walk:
+    def __init__(self) -> None:
+        self._seen: dict[int, tuple[object, str]] = {}  # holding an object keeps its id from being reused
+
+    def digest(self, value: object) -> str:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if value is None or type(value) in (bool, int, float, complex, str):
+            return repr(value)
+        if id(value) not in self._seen:
+            self._seen[id(value)] = value, "itself"
+            content = (
+                value if isinstance(value, bytes) else ",".join(map(self.digest, self._parts(value))).encode()
+            )
+            self._seen[id(value)] = value, hashlib.sha256(content).hexdigest()
+        return self._seen[id(value)][1]
+
+    def _parts(self, value: Any) -> list[Any]:
+        match value:
+            case pint.Quantity():
+                return ["quantity", value.magnitude, value.units]
+            case pint.Unit():
+                return ["unit", f"{value:C}"]
+            case np.ndarray():
+                content = value.tolist() if value.dtype.hasobject else value.tobytes()
+                return ["array", str(value.dtype), value.shape, content]
+            case list() | tuple():
+                return [type(value).__name__, *value]
+            case Mapping():
+                return ["mapping", *value.items()]
+            case Set():
+                return ["set", *sorted(map(self.digest, value))]
+            case ModuleType():
+                return ["module", value.__name__]
+            case CodeType():
+                return _instructions(value)
+            case FunctionType() if not _is_installed(value):
+                return [value.__code__, value.__defaults__, value.__kwdefaults__, _outside_values(value)]
+            case type() if not _is_installed(value):
+                return [value.__bases__, _members(value)]
+            case FunctionType() | type():
+                return [value.__module__, value.__qualname__, vars(value).get("__wrapped__")]
+            case property():
+                return [value.fget]
+        return _state(value)
+
+
+def _instructions(code: CodeType) -> list[Any]:
+    """What the code does, whatever its name, place, comments and docstring."""
+    steps = [(step.opname, step.argval) for step in dis.get_instructions(code) if step.opname != "NOP"]
+    return [code.co_varnames, *steps]
+
+
+def _outside_values(function: FunctionType) -> dict[str, Any]:
+    """Its global and enclosed variables, and what it reads from those that are the user's own modules."""
+    steps = list(_steps(function.__code__))
+    read = (step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
+    values = {name: function.__globals__[name] for name in read if name in function.__globals__}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # not assigned yet
+            values[name] = cell.cell_contents
+    attributes = [step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD")]
+    modules = [value for value in values.values() if isinstance(value, ModuleType)]
+    for module in modules:
+        for name in attributes:
+            if name in vars(module) and not _is_installed(module):
+                value = values[f"{module.__name__}.{name}"] = vars(module)[name]
+                modules += [value] if isinstance(value, ModuleType) and value not in modules else []
+    return values
+
+
+def _steps(code: CodeType) -> Iterator[dis.Instruction]:
+    for step in dis.get_instructions(code):
+        yield from _steps(step.argval) if isinstance(step.argval, CodeType) else [step]
+
+
+def _members(kind: type) -> dict[str, Any]:
+    """Methods and constants, without the bookkeeping that Python and pickling add."""
+    return {
+        name: value
+        for name, value in vars(kind).items()
+        if isinstance(value, FunctionType) or not name.startswith(("__", "_abc_"))
+    }
+
+
+def _state(value: Any) -> list[Any]:
+    """What a copy of any other object would be made from."""
+    if wrapped := getattr(value, "__wrapped__", None):
+        return [type(value), wrapped]
+    try:
+        recipe = value.__reduce_ex__(4)
+    except Exception:  # a lock, an open file or the like, whose state is no part of a result
+        return [type(value)]
+    return (
+        [recipe] if isinstance(recipe, str) else [list(x) if isinstance(x, Iterator) else x for x in recipe]
+    )
+
+
+def _is_installed(value: FunctionType | ModuleType | type) -> bool:
+    """Whether it belongs to Python, to neurode or to a library, and so not to the user's own code."""
+    if isinstance(value, FunctionType):  # a wrapper may bear the name of the module that it wraps
+        name = value.__globals__.get("__name__", "__main__")
+    else:
+        name = value.__name__ if isinstance(value, ModuleType) else value.__module__
+    if name == "__main__":
+        return False
+    if name.partition(".")[0] in ("neurode", *sys.builtin_module_names):
+        return True
+    path = Path(getattr(sys.modules.get(name), "__file__", None) or "")
+    is_library = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    return is_library or path.is_relative_to(sysconfig.get_path("stdlib"))

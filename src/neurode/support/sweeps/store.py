@@ -1,0 +1,94 @@
+"""The file in which a sweep keeps each finished point."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pint
+
+from neurode.errors import FileError, NeurodeError
+from neurode.support.journal import Journal, is_journal
+from neurode.support.storage import PathLike, reading
+from neurode.support.sweeps.fingerprint import fingerprint, fingerprints_within
+from neurode.support.sweeps.grid import Point
+from neurode.units import registry
+
+_KIND, _VERSION = "a sweep", 1
+
+
+class Store:
+    """A journal with a block for each point: the fingerprints of function and arguments, and the results."""
+
+    def __init__(
+        self, path: PathLike, function: Callable[..., Any], points: list[Point], is_trusted: bool
+    ) -> None:
+        self._keys = [fingerprint(sorted(point.items())) for point in points]
+        maker = {"function": fingerprint(function), "names": (names := fingerprints_within(function))}
+        with reading(path):
+            is_new = not Path(path).exists()
+        if is_new:
+            Journal.create(path, _KIND, _VERSION, {}, maker)
+        elif not is_journal(path):
+            raise FileError(f"{path} exists, and is not the store of a sweep. Choose another path.")
+        self._journal, blocks = Journal.reopen(path, _KIND, _VERSION)
+        self._blocks = {block.metadata["point"]: block for block in blocks if "point" in block.metadata}
+        earlier = next(block.metadata for block in reversed(blocks) if "function" in block.metadata)
+        if earlier["function"] != maker["function"]:
+            if self._blocks and not is_trusted:
+                raise FileError(_refusal(path, earlier["names"], names))
+            self._journal.append({}, maker)
+
+    def found(self) -> dict[int, dict[str, Any]]:
+        """The results that it holds, by their point's place in this grid."""
+        blocks = {place: self._blocks[key] for place, key in enumerate(self._keys) if key in self._blocks}
+        return {place: _decode(block.metadata["results"], block.arrays) for place, block in blocks.items()}
+
+    def add(self, place: int, results: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns the results as a later sweep will find them."""
+        arrays: dict[str, Any] = {}
+        encoded = _encode(results, arrays)
+        self._journal.append(arrays, {"point": self._keys[place], "results": encoded})
+        self._journal.sync()
+        return dict(_decode(encoded, arrays))
+
+
+def _refusal(path: PathLike, before: Mapping[str, str], now: Mapping[str, str]) -> str:
+    changed = [name for name in before if name in now and now[name] != before[name]]
+    return (
+        f"{path} holds results of another function, which differs in {', '.join(changed) or 'its code'}. "
+        "Choose another store, or pass trust_store=True if the change leaves those results as they are."
+    )
+
+
+def _encode(value: Any, arrays: dict[str, Any]) -> Any:
+    """JSON, in which all but plain values are [kind, content]. Arrays are added to `arrays`."""
+    match value:
+        case np.number() | np.bool_() | np.ndarray() if not (value.dtype.hasobject or np.ma.isMA(value)):
+            arrays[name := str(len(arrays))] = np.asarray(value)
+            return ["array" if isinstance(value, np.ndarray) else "scalar", name]
+        case None | bool() | int() | float() | str():
+            return value
+        case pint.Quantity():
+            return ["quantity", [_encode(value.magnitude, arrays), f"{value.units:C}"]]
+        case list() | tuple():
+            return ["list" if isinstance(value, list) else "tuple", [_encode(item, arrays) for item in value]]
+        case Mapping():
+            return ["dict", [_encode(item, arrays) for item in value.items()]]
+    raise NeurodeError(
+        f"The function returned a {type(value).__name__}, which a store cannot hold. Return numbers, text, "
+        "quantities and arrays, or lists and dictionaries of those, and save anything else to a file."
+    )
+
+
+def _decode(encoded: Any, arrays: Mapping[str, Any]) -> Any:
+    match encoded:
+        case ["array", name]:
+            return arrays[name]
+        case ["scalar", name]:
+            return arrays[name][()]
+        case ["quantity", [magnitude, unit]]:
+            return registry.Quantity(_decode(magnitude, arrays), unit)
+        case [kind, items]:
+            return {"list": list, "tuple": tuple, "dict": dict}[kind](_decode(item, arrays) for item in items)
+    return encoded

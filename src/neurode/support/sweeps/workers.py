@@ -1,0 +1,104 @@
+"""Sending points to an executor, and telling which one is to blame when a worker dies."""
+
+import secrets
+import traceback
+import warnings
+from collections.abc import Callable, Generator, Iterator, Mapping
+from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
+from contextlib import closing
+from typing import Any, NamedTuple, TypeAlias
+
+from neurode.errors import NeurodeError
+from neurode.support.executors import LocalProcesses, Parcel
+from neurode.support.progress import silenced
+from neurode.support.sweeps.grid import Point
+from neurode.support.threads import limited_cores
+
+
+class Failure(NamedTuple):
+    summary: str
+    details: str
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Failure":
+        return cls(f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error)))
+
+
+Outcome: TypeAlias = dict[str, Any] | Failure
+
+
+class Task:
+    """One point. What the function raises comes back as a value, so an exception means a lost task."""
+
+    def __init__(self, function: Parcel[Callable[..., Any]], point: Point, cores: int) -> None:
+        self._function, self._point, self._cores = function, Parcel(point), cores
+
+    def run(self, nonce: str) -> Outcome:
+        """Without the `nonce`, Dask would answer an equal task with the earlier one's result."""
+        try:
+            with limited_cores(self._cores), silenced():
+                point = self._point.value
+                return _named(self._function.value(**point), point)
+        except (Exception, SystemExit) as error:
+            return Failure.of(error)
+
+
+def outcomes(tasks: Mapping[int, Task], executor: Executor) -> Generator[tuple[int, Outcome]]:
+    """As they finish. Closing the generator cancels the rest."""
+    lost: dict[int, BaseException] = {}
+    for place, outcome in _attempt(tasks, executor):
+        if not isinstance(outcome, BaseException):
+            yield place, outcome
+        elif isinstance(executor, LocalProcesses) or len(tasks) == 1:
+            yield place, Failure.of(outcome)
+        else:
+            lost[place] = outcome
+    if any(map(_is_broken_pool, lost.values())):
+        warnings.warn("A process died and broke the pool. New processes finish the sweep.", stacklevel=4)
+        yield from local_outcomes(
+            {place: tasks[place] for place in lost}, getattr(executor, "_max_workers", 1)
+        )
+    else:
+        for place in lost:  # a worker that dies takes bystanders with it, so each gets a turn alone
+            yield from outcomes({place: tasks[place]}, executor)
+
+
+def local_outcomes(tasks: Mapping[int, Task], workers: int) -> Generator[tuple[int, Outcome]]:
+    executor = LocalProcesses(workers)
+    try:
+        with closing(outcomes(tasks, executor)) as finished:
+            yield from finished
+    finally:
+        executor.shutdown(cancel_futures=True)
+
+
+def _attempt(tasks: Mapping[int, Task], executor: Executor) -> Iterator[tuple[int, Outcome | BaseException]]:
+    places: dict[Future[Outcome], int] = {}
+    try:
+        for place, task in tasks.items():
+            try:
+                places[executor.submit(Task.run, task, secrets.token_hex(8))] = place
+            except BrokenExecutor as error:
+                yield place, error
+        for future in as_completed(places):
+            is_dropped = future.cancelled()
+            outcome = NeurodeError("The executor cancelled it.") if is_dropped else future.exception()
+            yield places.pop(future), outcome or future.result()
+    finally:
+        for future in places:
+            future.cancel()
+
+
+def _is_broken_pool(error: BaseException) -> bool:
+    from concurrent.futures.process import BrokenProcessPool
+
+    return isinstance(error, BrokenProcessPool)
+
+
+def _named(returned: Any, point: Point) -> dict[str, Any]:
+    if hasattr(returned, "_asdict"):
+        returned = returned._asdict()
+    results = dict(returned) if isinstance(returned, Mapping) else {"result": returned}
+    if taken := [name for name in results if name in point or name == "error"]:
+        raise NeurodeError(f"The result {taken[0]!r} has the name of another column. Rename it.")
+    return results
