@@ -25,16 +25,20 @@ def whole_process(bench, simulator, duration):
 
 
 def compare(bench, duration, repeats):
-    """Brian2 compiles for each new script or size, and neurode for new equations."""
+    """For a new network Brian2 compiles everything, and neurode only the neurons' update."""
     first, again = {}, {"brian2": [], "neurode": []}
     for simulator in again:
         shutil.rmtree(bench.scratch / simulator, ignore_errors=True)
         first[simulator] = whole_process(bench, simulator, duration)
+    for kernel in (bench.scratch / "neurode").glob("update*"):
+        kernel.unlink()
+    new_equations = [first["brian2"], whole_process(bench, "neurode", duration)]
     for _ in range(repeats):
         for simulator, results in again.items():
             results.append(whole_process(bench, simulator, duration))
     cases = {
-        "Whole script, nothing compiled yet": [each["whole"] for each in first.values()],
+        "Whole script, very first run": [each["whole"] for each in first.values()],
+        "Whole script, new equations": [each["whole"] for each in new_equations],
         "Whole script, compiled before": [min(x["whole"] for x in each) for each in again.values()],
         "The sweep alone": [min(x["run_seconds"][0] for x in each) for each in again.values()],
     }
@@ -52,7 +56,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("durations", nargs="*", type=float, default=[1, 5], help="simulated seconds a point")
     parser.add_argument("--peers", type=Path, default=HERE.parent / ".venv-peers")
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=1)
     arguments = parser.parse_args()
     if not arguments.peers.exists():
         parser.error(f"{arguments.peers} is missing. Run compare_simulators.py once, or give --peers.")

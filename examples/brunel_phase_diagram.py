@@ -1,20 +1,21 @@
 """The states of Brunel's (2000) network, over the strength of inhibition and of the external drive.
 
-Where excitation dominates (g below 4), neurons fire fast and like clocks. Where inhibition does, they fire
-slowly and less regularly, and the population oscillates if the drive is strong or barely reaches threshold.
+Where excitation dominates (A), neurons fire fast, together and like clocks. Where inhibition does, they fire
+irregularly: in a fast rhythm under strong drive (B), in a slow one near threshold (D), and between those
+almost independently (C).
 Finished points are kept in brunel.sweep, so the script can be stopped and started again.
 """
 
 import numpy as np
 from matplotlib import pyplot
-from matplotlib.colors import LogNorm, Normalize
+from matplotlib.colors import PowerNorm
 
 from neurode.spiking import Network, sweep
 from neurode.spiking.gallery import brunel
 from neurode.units import Hz, ms
 
 GRID = {"g": np.linspace(2.5, 8, 12), "eta": np.linspace(0.9, 4.1, 9)}
-REGIMES = {"A": (3, 2), "B": (6, 4), "C": (5, 2), "D": (4.5, 0.9)}  # those of the paper's figure 8
+REGIMES = {"A": (3, 2), "B": (6, 4), "C": (5, 2), "D": (4.5, 0.9)}
 
 
 def measure(g, eta, seed):
@@ -38,15 +39,15 @@ def measure(g, eta, seed):
 table = sweep(measure, GRID, seeds=[1], store="brunel.sweep")
 
 panels = {
-    "rate (Hz)": ("Firing rate (Hz)", LogNorm()),
-    "cv": ("Irregularity (CV of intervals)", Normalize(0)),
-    "fluctuation": ("Synchrony (SD over mean of population rate)", Normalize(0)),
-    "frequency (Hz)": ("Strongest rhythm (Hz)", LogNorm()),
+    "rate (Hz)": ("Firing rate (Hz)", 0.5),
+    "cv": ("Irregularity (CV of intervals)", 1),
+    "fluctuation": ("Synchrony (SD over mean of population rate)", 1),
+    "frequency (Hz)": ("Strongest rhythm (Hz)", 0.5),
 }
 figure, axes = pyplot.subplots(2, 2, figsize=(10, 7), sharex=True, sharey=True, layout="constrained")
-for ax, (column, (title, scale)) in zip(axes.flat, panels.items(), strict=True):
+for ax, (column, (title, exponent)) in zip(axes.flat, panels.items(), strict=True):
     plane = table.pivot_table(column, index="eta", columns="g")
-    figure.colorbar(ax.pcolormesh(plane.columns, plane.index, plane, norm=scale))
+    figure.colorbar(ax.pcolormesh(plane.columns, plane.index, plane, norm=PowerNorm(exponent, vmin=0)))
     for letter, place in REGIMES.items():
         ax.text(*place, letter, ha="center", va="center", bbox=dict(boxstyle="circle", facecolor="white"))
     ax.set_title(title)

@@ -4,6 +4,7 @@ import os
 import secrets
 import socket
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from functools import partial
@@ -69,8 +70,11 @@ class Spread(Generic[Shared]):
                 _Task(self._token, parcel if turn < len(lacking) else None, function, items[place])
                 for turn, place in enumerate(undone)
             ]
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")  # Dask's fear that it is sent often
+                replies = self._executor.map(_Task.run, tasks)
             sent, undone, lacking = undone, [], set()
-            for place, reply in zip(sent, self._executor.map(_Task.run, tasks), strict=True):
+            for place, reply in zip(sent, replies, strict=True):
                 if isinstance(reply, _Lacks):
                     undone.append(place)
                     lacking.add(reply)
