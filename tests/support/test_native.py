@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +9,8 @@ from scipy import special, stats
 from neurode.support.native import kernel
 from neurode.support.native.elementary import exp, expm1, exprel, log, normal_quantile, tanh
 from neurode.support.randomness import bits, derive_key, uniform, uniforms
+
+SCALE = 2
 
 
 @kernel
@@ -54,3 +58,12 @@ def test_kernels_and_numpy_draw_the_same_even_numbers():
     assert np.corrcoef(out, uniforms(derive_key(2, "test"), np.arange(len(out))))[0, 1] == pytest.approx(
         0, abs=0.02
     )
+
+
+def test_machine_code_is_not_reused_after_an_imported_constant_changes():
+    def scaled(x):
+        return x * SCALE
+
+    assert kernel(scaled)(1) == 2
+    with patch.dict(globals(), SCALE=3):
+        assert kernel(scaled)(1) == 3

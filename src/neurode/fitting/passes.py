@@ -8,13 +8,15 @@ the traces that it starts from, so blocks are independent and any thread may tak
 Weights and their derivatives have the rows that `Basis` describes, and a lane for each target.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from neurode.fitting.layout import Events, Floats, Scratch, Targets, Traces
 from neurode.support.native import inline, kernel
 from neurode.support.native.elementary import exp, log
-from neurode.support.native.lanes import LANES, Lanes, load, store
+from neurode.support.native.lanes import LANES, load, store
 from neurode.support.native.primitives import assume_no_overlap, fma, where
 
 REFRACTORY_POTENTIAL = -16.0
@@ -23,7 +25,7 @@ NEARLY_ZERO = 1e-100  # keeps decaying traces from becoming subnormal, which is 
 
 
 @inline
-def _add(array: Floats, row: int, value: Lanes) -> None:
+def _add(array: Floats, row: int, value: Any) -> None:
     store(array, row, load(array, row) + value)
 
 

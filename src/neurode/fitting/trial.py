@@ -12,8 +12,8 @@ from neurode.fitting.likelihood import Likelihood
 from neurode.fitting.passes import NEARLY_ZERO
 from neurode.support.native import Fixed, inline, kernel
 from neurode.support.native.elementary import exp, log
-from neurode.support.native.lanes import LANES, chosen, lane_zeros, load, store
-from neurode.support.native.primitives import assume_no_overlap, fma, trailing_zeros, where
+from neurode.support.native.lanes import LANES, lane_zeros, load, store
+from neurode.support.native.primitives import assume_no_overlap, fma, mask_of, trailing_zeros, where
 from neurode.support.randomness import uniform
 from neurode.support.threads import map_in_threads
 
@@ -146,7 +146,7 @@ def _spend_hazard(net: _Network, state: _State, t: int) -> int:
         store(state.recent, group, fma(load(state.recent, group), net.recent_decay, NEARLY_ZERO))
         store(state.latest, group, fma(load(state.latest, group), net.latest_decay, NEARLY_ZERO))
     for group in range(groups):
-        spent = chosen(load(state.budget, group) < 0.0)
+        spent = mask_of(load(state.budget, group) < 0.0)
         while spent:
             state.firing[n_firing] = group * LANES + trailing_zeros(spent)
             spent, n_firing = spent & (spent - 1), n_firing + 1

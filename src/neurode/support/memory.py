@@ -23,11 +23,11 @@ def require_memory(n_bytes: float, what: str, fix: str) -> None:
         )
 
 
-def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-    """An array on cache lines of its own."""
+def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike, boundary: int = CACHE_LINE) -> NDArray[Any]:
+    """An array on cache lines, or other units of `boundary` bytes, of its own."""
     size = array_bytes(shape, dtype)
-    padded = np.zeros(size + 2 * CACHE_LINE, np.uint8)
-    start = -padded.ctypes.data % CACHE_LINE
+    padded = np.zeros(size + 2 * boundary, np.uint8)
+    start = -padded.ctypes.data % boundary
     return padded[start : start + size].view(dtype).reshape(shape)
 
 

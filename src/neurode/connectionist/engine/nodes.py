@@ -1,21 +1,16 @@
 """Activation functions and their slopes, compiled. Kernels work in place."""
 
-import math
 from functools import partial
 from typing import Any
-
-import numpy as np
 
 from neurode.connectionist.activations import ACTIVATIONS
 from neurode.connectionist.engine.blocks import Block
 from neurode.families import Array
 from neurode.support.native import Kernel, inline
-from neurode.support.native.elementary import exp
+from neurode.support.native.elementary import exp_like
 from neurode.support.native.primitives import (
     add_in_any_order,
     assume_no_overlap,
-    fma,
-    item_size,
     like,
     prefer_wide_vectors,
     where,
@@ -26,34 +21,6 @@ _SIGMOID, _TANH, _RELU, _THRESHOLD, _EXP = map(CODES.get, ("sigmoid", "tanh", "r
 
 # Rows are short, so their loops take one vector at a time.
 row_kernel = partial(Kernel, interleave=1)
-
-_single: Any = np.float32
-# Below this range, products with e^x would be subnormal, which slows a processor a hundredfold.
-_LOWEST, _HIGHEST = _single(-60), _single(89)
-_LOG2_E = _single(math.log2(math.e))
-_LN2_HIGH, _LN2_LOW = _single(355 / 512), _single(math.log(2) - 355 / 512)
-_ROUNDER = _single(1.5 * 2**23 + 127)
-_TAYLOR = tuple(_single(1 / math.factorial(power)) for power in range(6, -1, -1))
-
-
-@inline
-def _exp_single(x: Any) -> Any:
-    """`elementary.exp` in float32, which fits twice as many values in a vector and needs half the terms."""
-    x = where(x < _LOWEST, _LOWEST, where(x > _HIGHEST, _HIGHEST, x))
-    shifted = fma(x, _LOG2_E, _ROUNDER)
-    r = fma(_ROUNDER - shifted, _LN2_LOW, fma(_ROUNDER - shifted, _LN2_HIGH, x))
-    series = _TAYLOR[0]
-    for coefficient in _TAYLOR[1:]:
-        series = fma(series, r, coefficient)
-    return series * np.int32(np.float32(shifted).view(np.int32) << 23).view(np.float32)
-
-
-@inline
-def exp_like(array: Array, x: Any) -> Any:
-    """e^x in the array's precision."""
-    return (
-        like(array, _exp_single(np.float32(x))) if item_size(array) == 4 else like(array, exp(np.float64(x)))
-    )
 
 
 @row_kernel

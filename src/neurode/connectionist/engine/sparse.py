@@ -1,7 +1,7 @@
 """Sparse connections: which pairs exist, and the kernels that visit only those.
 
-Both directions gather. A node keeps its sums for a strip of examples in registers, and each of its
-connections costs one load of that strip. So the pairs are listed twice: by source, and by target.
+Both directions gather. A node keeps its sums for a vector of examples in registers, and each of its
+connections costs one load of that vector. So the pairs are listed twice: by source, and by target.
 """
 
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from neurode.connectionist.engine.blocks import Block
 from neurode.connectivity.wiring import Wiring, offsets_from
 from neurode.families import Array
 from neurode.support.native import inline, kernel
-from neurode.support.native.primitives import add_dots, add_scaled, load_strip, store_strip, strip
+from neurode.support.native.primitives import add_dots, fma, load_vector, store_vector, vector
 
 Indices = NDArray[np.int32]
 
@@ -83,7 +83,7 @@ class Listed(NamedTuple):
 @kernel
 def gather(block: Block, listed: Listed, far: Array, sums: Array, add: bool) -> None:
     """sums[node] (+)= the weighted sum of the rows of `far` that the node is joined to."""
-    _in_strips(_gather, block.width, far, (block, listed, far, sums, add))
+    _in_vectors(_gather, block.width, far, (block, listed, far, sums, add))
 
 
 @kernel
@@ -101,24 +101,24 @@ def learn(
 
     With `back`, the same loads do the work of `gather` too, and carry the deltas back.
     """
-    _in_strips(_learn, block.width, far, (block, listed, far, activations, gradient, sums, back, add))
+    _in_vectors(_learn, block.width, far, (block, listed, far, activations, gradient, sums, back, add))
 
 
 @inline
-def _in_strips(work: Callable[..., None], width: int, array: Array, arguments: tuple[Any, ...]) -> None:
-    """Covers the columns with the widest strips that fit. Each width compiles to a loop of its own."""
+def _in_vectors(work: Callable[..., None], width: int, array: Array, arguments: tuple[Any, ...]) -> None:
+    """Covers the columns with the widest vectors that fit. Each width compiles to a loop of its own."""
     column = 0
     while width - column >= 64:
-        work(strip(array, 64), column, arguments)
+        work(vector(array, 64, 0), column, arguments)
         column += 64
     if width - column >= 32:
-        work(strip(array, 32), column, arguments)
+        work(vector(array, 32, 0), column, arguments)
         column += 32
     if width - column >= 16:
-        work(strip(array, 16), column, arguments)
+        work(vector(array, 16, 0), column, arguments)
         column += 16
     for last in range(column, width):
-        work(strip(array, 1), last, arguments)
+        work(vector(array, 1, 0), last, arguments)
 
 
 @inline
@@ -126,10 +126,10 @@ def _gather(zero: Any, column: int, arguments: tuple[Any, ...]) -> None:
     (nodes, _, stride), (offsets, ends, weights), far, sums, add = arguments
     for node in range(nodes):
         place = node * stride + column
-        total = load_strip(zero, sums, place) if add else zero
+        total = load_vector(zero, sums, place) if add else zero
         for k in range(offsets[node], offsets[node + 1]):
-            total = add_scaled(total, weights[k], load_strip(zero, far, ends[k] * stride + column))
-        store_strip(sums, place, total)
+            total = fma(weights[k], load_vector(zero, far, ends[k] * stride + column), total)
+        store_vector(sums, place, total)
 
 
 @inline
@@ -137,21 +137,21 @@ def _learn(zero: Any, column: int, arguments: tuple[Any, ...]) -> None:
     (nodes, _, stride), (offsets, ends, weights), far, activations, gradient, sums, back, add = arguments
     for node in range(nodes):
         place, first, stop = node * stride + column, offsets[node], offsets[node + 1]
-        activation = load_strip(zero, activations, place)
-        total = load_strip(zero, sums, place) if back and add else zero
+        activation = load_vector(zero, activations, place)
+        total = load_vector(zero, sums, place) if back and add else zero
         rest = stop - (stop - first) % 4
         for k in range(first, rest, 4):
-            a = load_strip(zero, far, ends[k] * stride + column)
-            b = load_strip(zero, far, ends[k + 1] * stride + column)
-            c = load_strip(zero, far, ends[k + 2] * stride + column)
-            d = load_strip(zero, far, ends[k + 3] * stride + column)
+            a = load_vector(zero, far, ends[k] * stride + column)
+            b = load_vector(zero, far, ends[k + 1] * stride + column)
+            c = load_vector(zero, far, ends[k + 2] * stride + column)
+            d = load_vector(zero, far, ends[k + 3] * stride + column)
             add_dots(gradient, k, activation, (a, b, c, d))
             if back:
-                total = add_scaled(add_scaled(total, weights[k], a), weights[k + 1], b)
-                total = add_scaled(add_scaled(total, weights[k + 2], c), weights[k + 3], d)
+                total = fma(weights[k + 1], b, fma(weights[k], a, total))
+                total = fma(weights[k + 3], d, fma(weights[k + 2], c, total))
         for k in range(rest, stop):
-            a = load_strip(zero, far, ends[k] * stride + column)
+            a = load_vector(zero, far, ends[k] * stride + column)
             add_dots(gradient, k, activation, (a,))
-            total = add_scaled(total, weights[k], a)
+            total = fma(weights[k], a, total)
         if back:
-            store_strip(sums, place, total)
+            store_vector(sums, place, total)

@@ -6,7 +6,7 @@ from neurode.connectionist.circuit import Circuit
 from neurode.connectionist.engine.blocks import Block, Span
 from neurode.connectionist.layer import Layer
 from neurode.families import Array
-from neurode.support.memory import CACHE_LINE, aligned_zeros, require_memory
+from neurode.support.memory import CACHE_LINE, aligned_zeros, array_bytes, require_memory
 
 _LARGE_PAGE = 2**21  # bytes
 _COLLIDING_STRIDE = 512  # bytes; rows a multiple of this apart compete for a few places in the cache
@@ -40,13 +40,9 @@ class Tile:
         self.shares = np.zeros(self.whole.width, self._dtype)
 
     def new(self, nodes: int) -> Array:
-        count, large_page = nodes * self.stride, _LARGE_PAGE // self._dtype.itemsize
-        if count < large_page // 4:
-            return aligned_zeros(count, self._dtype).reshape(nodes, self.stride)
         # NumPy asks for large pages from 4 MB on. On those, rows read at random never collide in the cache.
-        spare = np.zeros(count + 2 * large_page, self._dtype)
-        skipped = -spare.ctypes.data % _LARGE_PAGE // self._dtype.itemsize
-        return spare[skipped : skipped + count].reshape(nodes, self.stride)
+        is_large = array_bytes(shape := (nodes, self.stride), self._dtype) >= _LARGE_PAGE // 4
+        return aligned_zeros(shape, self._dtype, _LARGE_PAGE if is_large else CACHE_LINE)
 
     def each_step(self) -> list[Span]:
         return [Span(self.whole.first + step * self.width, self.width) for step in range(self.steps)]

@@ -11,8 +11,9 @@ from llvmlite import ir
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
-from neurode.support.native import constants, intrinsics, store, vectors
+from neurode.support.native import intrinsics, store, vectors
 from neurode.support.native.kernel import Record, flattened
+from neurode.support.native.numba_types import Constant
 
 # No fast-math: results must not depend on how a loop was vectorised or split between threads.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
@@ -27,8 +28,8 @@ def compile_kernel(
     interleave: int,
 ) -> bytes:
     """An object file that exports only `int64 symbol(int64* arguments)`."""
-    vectors.register()  # first, since the scalar primitives accept anything
     intrinsics.register()
+    vectors.register()
     for helper in helpers:
         _register(helper)
     signature = tuple(map(_numba_type, types))
@@ -70,7 +71,7 @@ def _numba_type(name: str | Record) -> Any:
     if not isinstance(name, str):
         return numba.types.BaseTuple.from_types(list(map(_numba_type, name)), type(name))
     if name.startswith("="):
-        return constants.Constant(int(name[1:]))
+        return Constant(int(name[1:]))
     scalar = getattr(numba.types, name.removesuffix("*"))
     return numba.types.CPointer(scalar) if name.endswith("*") else scalar
 

@@ -1,9 +1,13 @@
 """Elementary functions for kernels. A call to the C library's would stop a loop from vectorising."""
 
 import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from neurode.support.native.kernel import inline
-from neurode.support.native.primitives import bits_of, float_from_bits, fma, where
+from neurode.support.native.primitives import bits_of, float_from_bits, fma, item_size, like, where
 
 _LOG2_E = math.log2(math.e)
 # ln 2 in two parts; the first ends in zeros, so that its product with an exponent is exact.
@@ -18,6 +22,13 @@ _SMALLEST_NORMAL = 2.0**-1022
 _EXPREL_SERIES = (1.0, 0.5000000000000006, 0.1666666666666667, 0.041666666666573066,
                   0.008333333333326136, 0.001388888893251478, 0.00019841269874820627, 2.480150431378554e-05,
                   2.7557255400206422e-06, 2.7626371065696354e-07, 2.5105217004720745e-08)  # fmt: skip
+_single: Any = np.float32
+# Below this range, products with e^x would be subnormal, which slows a processor a hundredfold.
+_SINGLE_LOWEST, _SINGLE_HIGHEST = _single(-60), _single(89)
+_SINGLE_LN2 = _single(355 / 512), _single(math.log(2) - 355 / 512)
+_SINGLE_ROUNDER = _single(1.5 * 2**23 + 127)
+_SINGLE_SERIES = tuple(_single(1 / math.factorial(power)) for power in range(6, -1, -1))
+
 _ATANH_SERIES = tuple(2 / (2 * k + 1) for k in reversed(range(11)))
 
 # Peter Acklam's rational approximations to the normal quantile, with relative error below 1.2e-9.
@@ -63,6 +74,24 @@ def _reduce(x: float) -> tuple[float, float, float]:
 def exp(x: float) -> float:
     scale, r, series = _reduce(x)
     return scale * fma(r, series, 1.0)
+
+
+@inline
+def _exp_single(x: Any) -> Any:
+    """`exp` in float32, which fits twice as many values in a vector and needs half the terms."""
+    x = where(x < _SINGLE_LOWEST, _SINGLE_LOWEST, where(x > _SINGLE_HIGHEST, _SINGLE_HIGHEST, x))
+    shifted = fma(x, _single(_LOG2_E), _SINGLE_ROUNDER)
+    minus_k = _SINGLE_ROUNDER - shifted
+    series = _polynomial(fma(minus_k, _SINGLE_LN2[1], fma(minus_k, _SINGLE_LN2[0], x)), _SINGLE_SERIES)
+    return series * np.int32(np.float32(shifted).view(np.int32) << 23).view(np.float32)
+
+
+@inline
+def exp_like(array: NDArray[Any], x: Any) -> Any:
+    """e^x in the array's precision."""
+    if item_size(array) == 4:
+        return like(array, _exp_single(np.float32(x)))
+    return like(array, exp(np.float64(x)))
 
 
 @inline

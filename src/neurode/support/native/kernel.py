@@ -10,6 +10,7 @@ import inspect
 import struct
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
+from numbers import Number
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar
 
@@ -22,7 +23,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Record: TypeAlias = Any  # a named tuple
 
 _Entry = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
-_COMPILER_FILES = ("compiler.py", "intrinsics.py", "strips.py", "vectors.py")
+_COMPILER_FILES = ("compiler.py", "intrinsics.py", "numba_types.py", "vectors.py")
 _INLINED: set[Callable[..., Any]] = set()
 # Neuron indices take 16 bits where they fit. Both widths compile together, so a new size never waits.
 _INDEX_TYPES = ("uint16*", "uint32*")
@@ -96,8 +97,7 @@ class Kernel(Generic[Parameters]):
         found: set[Callable[..., Any]] = set()
         waiting: list[Callable[..., Any]] = [self._function]
         while waiting:
-            caller = waiting.pop()
-            named = (caller.__globals__.get(name) for name in caller.__code__.co_names)
+            named = _globals_read_by(waiting.pop())
             new = {value for value in named if inspect.isfunction(value) and value in _INLINED} - found
             found |= new
             waiting += new
@@ -105,10 +105,13 @@ class Kernel(Generic[Parameters]):
 
     @cached_property
     def _identity(self) -> str:
-        """Changes whenever any source that goes into the machine code does."""
-        files = {Path(function.__code__.co_filename) for function in (self._function, *self._helpers)}
+        """Changes whenever any source that goes into the machine code does, or a number imported into it."""
+        functions = (self._function, *self._helpers)
+        files = {Path(function.__code__.co_filename) for function in functions}
         files |= {Path(__file__).with_name(name) for name in _COMPILER_FILES}
-        return self._source + "".join(sorted(_digest(file) for file in files if file.suffix == ".py"))
+        digests = sorted(_digest(file) for file in files if file.suffix == ".py")
+        numbers = sorted(str([x for x in _globals_read_by(f) if isinstance(x, Number)]) for f in functions)
+        return "".join([self._source, *digests, *numbers])
 
 
 def kernel(function: Callable[Parameters, int | None]) -> Kernel[Parameters]:
@@ -127,6 +130,10 @@ def flattened(values: Iterable[Any]) -> Iterator[Any]:
     """Numba passes the fields of a tuple as separate arguments."""
     for value in values:
         yield from flattened(value) if isinstance(value, tuple) else (value,)
+
+
+def _globals_read_by(function: Callable[..., Any]) -> list[Any]:
+    return [function.__globals__.get(name) for name in function.__code__.co_names]
 
 
 @cache

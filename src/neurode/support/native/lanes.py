@@ -1,30 +1,28 @@
-# mypy: disable-error-code="empty-body"
-"""Eight floats that a kernel handles as one, for loops that LLVM would not vectorise by itself.
+"""Arrays whose rows are vectors of eight floats, for kernels that work on eight things at once."""
 
-They take + - * / < >, `fma`, `where` and `elementary.exp`, among themselves or with plain numbers.
-"""
-
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neurode.support.memory import aligned_zeros
+from neurode.support.native.kernel import inline
+from neurode.support.native.primitives import from_row, load_vector, store_vector, vector
 
 LANES = 8
-Lanes: TypeAlias = Any
 
 
-def load(array: NDArray[np.float64], row: int) -> Lanes:
-    """A row of an array that has `LANES` columns."""
+@inline
+def load(array: NDArray[np.float64], row: int) -> Any:
+    kind = vector(array, LANES, 0)
+    return load_vector(kind, from_row(kind, array, row), 0)
 
 
-def store(array: NDArray[np.float64], row: int, value: Lanes | float) -> None:
-    """The inverse of `load`."""
-
-
-def chosen(condition: Lanes) -> int:
-    """Bit k says whether a comparison holds in lane k."""
+@inline
+def store(array: NDArray[np.float64], row: int, value: Any) -> None:
+    """`value` is a vector, or one number for all lanes."""
+    values = vector(array, LANES, value)
+    store_vector(from_row(values, array, row), 0, values)
 
 
 def lane_zeros(*shape: int) -> NDArray[np.float64]:

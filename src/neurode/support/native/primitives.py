@@ -1,5 +1,8 @@
 # mypy: disable-error-code="empty-body"
-"""Machine operations that Python cannot spell. They work in kernels only; `intrinsics` defines them."""
+"""Machine operations that Python cannot spell. They work in kernels only.
+
+`intrinsics` and `vectors` define them.
+"""
 
 from typing import Any
 
@@ -25,14 +28,6 @@ def float_from_bits(bits: int) -> float:
 
 def trailing_zeros(bits: int) -> int:
     """The position of the lowest bit that is set."""
-
-
-def negative_mask(values: NDArray[np.signedinteger[Any]], start: int) -> int:
-    """Bit k says whether values[start + k] is negative, for 64 values."""
-
-
-def add_bits(counts: NDArray[np.uint8], start: int, bits: int) -> None:
-    """Add bit k to counts[start + k], for all 64 bits."""
 
 
 def prefetch(array: NDArray[Any], index: int) -> None:
@@ -91,24 +86,40 @@ def prefer_wide_vectors() -> None:
     """Let the kernel's loops use 512-bit vectors, which LLVM avoids unless asked."""
 
 
-def strip(array: NDArray[Any], count: int) -> Any:
-    """Zeros of the array's type that live in vector registers. `count` must be a constant."""
+def vector(array: NDArray[Any], count: int, value: Any) -> Any:
+    """`count` copies of `value`, in the array's type, for loops that LLVM would not vectorise by itself.
+
+    `count` must be a constant. Vectors take + - * / < >, `fma`, `where` and `elementary.exp`, among
+    themselves or with plain numbers.
+    """
 
 
-def load_strip(kind: Any, array: NDArray[Any], start: int) -> Any:
-    """As many values from array[start] on as the strip `kind` has."""
+def load_vector(kind: Any, array: NDArray[Any], start: int) -> Any:
+    """As many values from array[start] on as the vector `kind` has."""
 
 
-def store_strip(array: NDArray[Any], start: int, values: Any) -> None:
-    """The inverse of `load_strip`."""
+def store_vector(array: NDArray[Any], start: int, values: Any) -> None:
+    """The inverse of `load_vector`."""
 
 
-def add_scaled(total: Any, scale: Any, values: Any) -> Any:
-    """total + scale * values, for strips."""
+def from_row(kind: Any, array: NDArray[Any], row: int) -> NDArray[Any]:
+    """The array from a row on, where rows are as long as the vector `kind`. Faster than a product."""
+
+
+def mask_of(condition: Any) -> int:
+    """Bit k says whether a comparison of vectors holds in place k."""
+
+
+def negative_mask(values: NDArray[np.signedinteger[Any]], start: int) -> int:
+    """Bit k says whether values[start + k] is negative, for 64 values."""
+
+
+def add_bits(counts: NDArray[np.uint8], start: int, bits: int) -> None:
+    """Add bit k to counts[start + k], for all 64 bits."""
 
 
 def add_dots(array: NDArray[Any], start: int, left: Any, rights: tuple[Any, ...]) -> None:
-    """Add to array[start + k] the dot product of the strips `left` and `rights[k]`.
+    """Add to array[start + k] the dot product of the vectors `left` and `rights[k]`.
 
     Summing across a vector is slow, and several such sums share most of the steps.
     """

@@ -1,4 +1,4 @@
-"""The Numba types and LLVM instructions behind `lanes`."""
+"""The types and LLVM instructions behind the operators and `primitives` that work on vectors."""
 
 import operator
 from collections.abc import Callable
@@ -8,81 +8,126 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.typeconv import Conversion
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin, lower_cast, models, register_model
+from numba.types import boolean, int64, void
 
-from neurode.support.native import lanes, primitives
-from neurode.support.native.lanes import LANES
+from neurode.support.native import primitives
+from neurode.support.native.intrinsics import BIT, INT, WORD, all_alike, define, on_array
+from neurode.support.native.numba_types import Vector, common, shaped_as
 
-
-class _Vector(types.Type):  # type: ignore[misc]
-    def __init__(self, element: Any) -> None:
-        self.element = element
-        super().__init__(f"{LANES}x{element}")
-
-    def can_convert_from(self, context: Any, other: Any) -> Any:
-        return Conversion.safe if isinstance(other, types.Number) else None
-
-
-class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, vector: _Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(manager[vector.element].get_value_type(), LANES))
+_FUSE = ("contract",)  # lets a product and a sum become one instruction
+_SIDE = 16
+_ARITHMETIC = {
+    operator.add: ir.IRBuilder.fadd,
+    operator.iadd: ir.IRBuilder.fadd,
+    operator.sub: ir.IRBuilder.fsub,
+    operator.mul: ir.IRBuilder.fmul,
+    operator.truediv: ir.IRBuilder.fdiv,
+    operator.lshift: ir.IRBuilder.shl,
+}
 
 
-_REALS, _WORDS, _MASK = map(_Vector, (types.float64, types.int64, types.boolean))
-_LLVM_REALS, _LLVM_WORDS = (ir.VectorType(element, LANES) for element in (ir.DoubleType(), ir.IntType(64)))
+def _vector_signature(array: Any, count: Any, value: Any) -> Any:
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    kind = Vector(array.dtype, count.literal_value)
+    return kind(array, count, kind)
 
 
-def _repeat(context: Any, builder: Any, number: Any, vector: _Vector, value: Any) -> Any:
-    empty, index = context.get_value_type(vector)(ir.Undefined), ir.IntType(32)
-    first = builder.insert_element(empty, context.cast(builder, value, number, vector.element), index(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(index, LANES)(None))
+def _comparison_signature(left: Any, right: Any) -> Any:
+    kind = common(left, right)
+    return shaped_as(kind, boolean)(kind, kind)
 
 
-def _row(builder: Any, array: Any, row: Any) -> Any:
-    return builder.gep(builder.bitcast(array, _LLVM_REALS.as_pointer()), [row])
+def _transpose_signature(source: Any, starts: Any, shift: Any, target: Any, start: Any, stride: Any) -> Any:
+    return void(source, starts, int64, target, int64, int64)
 
 
-def _fma(builder: Any, *operands: Any) -> Any:
-    signature = ir.FunctionType(_LLVM_REALS, [_LLVM_REALS] * 3)
-    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.fmuladd.v{LANES}f64")
-    return builder.call(function, operands)
+def _define_operator(
+    function: Callable[..., Any], signature: Callable[..., Any], emit: Callable[..., Any]
+) -> None:
+    """It keeps its usual meaning unless an operand is a vector."""
+
+    def with_a_vector(*given: Any) -> Any:
+        return signature(*given) if any(isinstance(each, Vector) for each in given) else None
+
+    define(function, with_a_vector, emit, of=Vector)
 
 
-def _define(function: Callable[..., Any], signature: Any, emit: Callable[..., Any]) -> None:
-    """Operators and primitives keep their usual meaning unless an argument is a vector."""
+def _load(builder: Any, count: int, array: Any, start: Any) -> Any:
+    kind = ir.VectorType(array.type.pointee, count)
+    return builder.load(builder.bitcast(builder.gep(array, [start]), kind.as_pointer()), align=1)
 
-    class Template(AbstractTemplate):  # type: ignore[misc]
-        def generic(self, given: Any, keywords: Any) -> Any:
-            applies = function in (lanes.load, lanes.store) or any(isinstance(x, _Vector) for x in given)
-            return signature if applies else None
 
-    def lower(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        value = emit(builder, *arguments)
-        return context.get_dummy_value() if signature.return_type is types.void else value
+def _load_vector(builder: Any, kind: Any, array: Any, start: Any) -> Any:
+    return _load(builder, kind.type.count, array, start)
 
-    infer_global(function)(Template)
-    lower_builtin(function, *signature.args)(lower)
+
+def _store(builder: Any, array: Any, start: Any, values: Any) -> None:
+    builder.store(values, builder.bitcast(builder.gep(array, [start]), values.type.as_pointer()), align=1)
+
+
+def _from_row(builder: Any, kind: Any, array: Any, row: Any) -> Any:
+    return builder.bitcast(builder.gep(builder.bitcast(array, kind.type.as_pointer()), [row]), array.type)
+
+
+def _shuffle(builder: Any, first: Any, second: Any, places: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(INT, len(places))(places))
+
+
+def _mask_of(builder: Any, condition: Any) -> Any:
+    return builder.zext(builder.bitcast(condition, ir.IntType(condition.type.count)), WORD)
+
+
+def _negative_mask(builder: Any, array: Any, start: Any) -> Any:
+    values = _load(builder, 64, array, start)
+    return _mask_of(builder, builder.icmp_signed("<", values, values.type(None)))
+
+
+def _add_bits(builder: Any, array: Any, start: Any, bits: Any) -> None:
+    counts, chosen = _load(builder, 64, array, start), builder.bitcast(bits, ir.VectorType(BIT, 64))
+    _store(builder, array, start, builder.select(chosen, builder.add(counts, counts.type([1] * 64)), counts))
+
+
+def _add_dots(builder: Any, array: Any, start: Any, left: Any, rights: Any) -> None:
+    sums = [builder.fmul(left, right, flags=_FUSE) for right in cgutils.unpack_tuple(builder, rights)]
+    count, run = len(sums), left.type.count
+    while len(sums) > 1:
+        both = list(range(2 * sums[0].type.count))
+        sums = [_shuffle(builder, *pair, both) for pair in zip(sums[::2], sums[1::2], strict=True)]
+    total = sums[0]
+    while run := run // 2:
+        lower = [2 * run * row + k for row in range(count) for k in range(run)]
+        halves = (_shuffle(builder, total, total, [k + shift for k in lower]) for shift in (0, run))
+        total = builder.fadd(*halves, flags=_FUSE)
+    _store(builder, array, start, builder.fadd(_load(builder, count, array, start), total))
+
+
+def _transpose_square(
+    builder: Any, source: Any, starts: Any, shift: Any, target: Any, start: Any, stride: Any
+) -> None:
+    firsts, half = (builder.load(builder.gep(starts, [WORD(k)])) for k in range(_SIDE)), _SIDE // 2
+    rows = [_load(builder, _SIDE, source, builder.add(first, shift)) for first in firsts]
+    zipped = [[k // 2 + k % 2 * _SIDE + upper for k in range(_SIDE)] for upper in (0, half)]
+    # Each perfect shuffle moves one bit from the row's number to the column's.
+    for _ in range(half.bit_length()):
+        rows = [_shuffle(builder, rows[k], rows[k + half], places) for k in range(half) for places in zipped]
+    for k, row in enumerate(rows):
+        _store(builder, target, builder.add(start, builder.mul(stride, WORD(k))), row)
 
 
 @cache
 def register() -> None:
-    register_model(_Vector)(_VectorModel)
-    lower_cast(types.Number, _Vector)(_repeat)
-    array, word, arithmetic = types.CPointer(types.float64), types.int64, _REALS(_REALS, _REALS)
-    _define(lanes.load, _REALS(array, word), lambda b, a, row: b.load(_row(b, a, row), align=8))
-    _define(lanes.store, types.void(array, word, _REALS), lambda b, a, i, x: b.store(x, _row(b, a, i), 8))
-    _define(lanes.chosen, word(_MASK), lambda b, x: b.zext(b.bitcast(x, ir.IntType(LANES)), ir.IntType(64)))
-    _define(operator.add, arithmetic, ir.IRBuilder.fadd)
-    _define(operator.iadd, arithmetic, ir.IRBuilder.fadd)
-    _define(operator.sub, arithmetic, ir.IRBuilder.fsub)
-    _define(operator.mul, arithmetic, ir.IRBuilder.fmul)
-    _define(operator.truediv, arithmetic, ir.IRBuilder.fdiv)
-    _define(operator.lt, _MASK(_REALS, _REALS), lambda b, x, y: b.fcmp_ordered("<", x, y))
-    _define(operator.gt, _MASK(_REALS, _REALS), lambda b, x, y: b.fcmp_ordered(">", x, y))
-    _define(operator.lshift, _WORDS(_WORDS, _WORDS), ir.IRBuilder.shl)
-    _define(primitives.fma, _REALS(_REALS, _REALS, _REALS), _fma)
-    _define(primitives.where, _REALS(_MASK, _REALS, _REALS), ir.IRBuilder.select)
-    _define(primitives.bits_of, _WORDS(_REALS), lambda b, x: b.bitcast(x, _LLVM_WORDS))
-    _define(primitives.float_from_bits, _REALS(_WORDS), lambda b, x: b.bitcast(x, _LLVM_REALS))
+    for function, emit in _ARITHMETIC.items():
+        _define_operator(function, all_alike, emit)
+    _define_operator(operator.lt, _comparison_signature, lambda b, x, y: b.fcmp_ordered("<", x, y))
+    _define_operator(operator.gt, _comparison_signature, lambda b, x, y: b.fcmp_ordered(">", x, y))
+    p = primitives
+    define(p.vector, _vector_signature, lambda builder, array, count, value: value)
+    define(p.load_vector, lambda kind, array, start: kind(kind, array, int64), _load_vector)
+    define(p.store_vector, lambda array, start, values: void(array, int64, values), _store)
+    define(p.from_row, lambda kind, array, row: array(kind, array, int64), _from_row)
+    define(p.mask_of, int64, _mask_of)
+    define(p.negative_mask, on_array(int64), _negative_mask)
+    define(p.add_bits, on_array(void), _add_bits)
+    define(p.add_dots, lambda array, start, left, rights: void(array, int64, left, rights), _add_dots)
+    define(p.transpose_square, _transpose_signature, _transpose_square)
