@@ -119,7 +119,7 @@ def gpt2():
 def gpt2_on(tokens, directions):
     import torch
 
-    from neurode.verify.passages import load_language_model
+    from neurode.support.language_models import load_language_model
 
     model, tokenizer = load_language_model("openai-community/gpt2")
     text = "\n".join(page.read_text(encoding="utf-8") for page in sorted(MANUAL.glob("*.md")))

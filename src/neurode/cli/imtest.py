@@ -84,7 +84,8 @@ def _network(data: Path, file: Path) -> dict[str, Any]:
 
 
 def _language_model(data: Path, name: str, null: str) -> dict[str, Any]:
-    from neurode.verify.passages import load_language_model, read_texts, require_weights_null
+    from neurode.support.language_models import load_language_model
+    from neurode.verify.passages import read_texts, require_weights_null
 
     require_weights_null(null)  # before a download
     text = read_texts(data)

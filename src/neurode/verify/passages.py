@@ -9,7 +9,6 @@ import numpy as np
 
 from neurode.errors import FileError, NeurodeError, UntestableError
 from neurode.families import Array
-from neurode.support.extras import import_extra
 from neurode.support.records import read_records
 from neurode.support.storage import read_text
 from neurode.verify.networks import OTHER_NULL
@@ -30,23 +29,6 @@ def require_weights_null(null: str) -> None:
             "Testing whether some weights of a language model are right is out of reach: it would fit all "
             f"of them again, on several tokens for each. {OTHER_NULL}"
         )
-
-
-def load_language_model(name: str) -> tuple[Any, Any]:
-    """A model and its tokenizer, from a folder or the Hugging Face hub. Only safetensors, and no code."""
-    import_extra("torch", "torch")
-    transformers = import_extra("transformers", "torch")
-    try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        model = transformers.AutoModelForCausalLM.from_pretrained(
-            name, use_safetensors=True, trust_remote_code=False, dtype="float32"
-        )
-    except (OSError, ValueError) as error:
-        raise NeurodeError(
-            f"{name!r} is not a causal language model in safetensors, in a folder or on the hub: "
-            f"{str(error).splitlines()[0]}"
-        ) from error
-    return model, tokenizer
 
 
 def read_texts(path: PathLike[str]) -> str | list[tuple[str, str]]:
