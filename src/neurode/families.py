@@ -188,7 +188,7 @@ FAMILIES = {family.name: family for family in (GAUSSIAN, BERNOULLI, POISSON, CAT
 
 
 def family_named(name: str) -> Family:
-    return FAMILIES[one_of(name.lower() if isinstance(name, str) else name, FAMILIES, "family")]
+    return FAMILIES[one_of(name, FAMILIES, "family", any_case=True)]
 
 
 def _is_count(y: Array) -> NDArray[np.bool_]:

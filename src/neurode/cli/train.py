@@ -63,8 +63,8 @@ def train(
     """Train a network of neurodes to predict columns of a table, or the next word of a text."""
     from neurode.cli.outputs import check_outputs
     from neurode.connectionist import recipes
-    from neurode.connectionist.facts import as_text
     from neurode.connectionist.report import TableReport, TextReport
+    from neurode.support.facts import as_text
 
     check_outputs({"--out": out, "--report": report}, [data])
     design = _given(activation=activation, density=density, seed=seed, threads=threads)

@@ -58,4 +58,4 @@ CANONICAL = {GAUSSIAN.name: LINEAR, BERNOULLI.name: SIGMOID, POISSON.name: EXP, 
 
 
 def activation_named(name: str) -> Activation:
-    return ACTIVATIONS[one_of(name.lower() if isinstance(name, str) else name, ACTIVATIONS, "activation")]
+    return ACTIVATIONS[one_of(name, ACTIVATIONS, "activation", any_case=True)]

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neurode.connectionist.checks import finite_array
-from neurode.connectionist.facts import Factual
+from neurode.connectionist.arguments import finite_array
 from neurode.errors import NeurodeError
 from neurode.families import Array
 from neurode.support.arguments import whole_number
+from neurode.support.facts import Factual
 from neurode.support.memory import require_memory
 from neurode.support.plotting import axes
 

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from neurode.connectionist.activations import RELU
-from neurode.connectionist.checks import finite_array, number
+from neurode.connectionist.arguments import finite_array
 from neurode.connectionist.connection import Connection
 from neurode.connectionist.engine.sparse import Pattern
 from neurode.connectionist.layer import Layer
 from neurode.connectivity import AllToAll, Ends, FromMatrix, Rule, Wiring
 from neurode.errors import NeurodeError
+from neurode.support.arguments import number
 from neurode.support.memory import require_memory
 from neurode.support.threads import usable_cores
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neurode.connectionist.checks import finite_array
+from neurode.connectionist.arguments import finite_array
 from neurode.connectionist.engine.sparse import Pattern
-from neurode.connectionist.facts import counted
 from neurode.connectionist.layer import Layer
 from neurode.errors import NeurodeError
 from neurode.families import Array
+from neurode.support.facts import counted
 
 
 class Connection:

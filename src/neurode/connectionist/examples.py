@@ -5,11 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from neurode.connectionist.checks import finite_array
+from neurode.connectionist.arguments import finite_array
 from neurode.connectionist.circuit import Circuit
 from neurode.connectionist.frames import in_order_of
 from neurode.errors import NeurodeError
 from neurode.families import CATEGORICAL, Array
+from neurode.support.facts import counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +105,7 @@ def target_rows(circuit: Circuit, y: Any, shape: tuple[int, ...]) -> Array:
         values = values.argmax(axis=-1)
     columns = 1 if is_class else outputs
     if values.shape != (*shape, columns) and (columns > 1 or values.shape != shape):
-        each = "a class number" if is_class else f"{outputs:,} target{'s' * (outputs > 1)}"
+        each = "a class number" if is_class else counted(outputs, "target")
         raise NeurodeError(
             f"y has shape {np.shape(y)}, but {shape if columns == 1 else (*shape, columns)} is needed: "
             f"{each} for each row of x."

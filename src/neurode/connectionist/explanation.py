@@ -10,10 +10,10 @@ import numpy as np
 from neurode.connectionist.circuit import Circuit
 from neurode.connectionist.connection import Connection
 from neurode.connectionist.diagram import draw_network
-from neurode.connectionist.facts import Factual, counted
 from neurode.connectionist.layer import Layer
 from neurode.families import Array
 from neurode.support.arguments import whole_number
+from neurode.support.facts import Factual, counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

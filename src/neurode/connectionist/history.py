@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from neurode.connectionist.facts import Factual, counted
 from neurode.families import Array
+from neurode.support.facts import Factual, counted
 from neurode.support.plotting import MUTED, axes
 
 if TYPE_CHECKING:

@@ -5,16 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from neurode.connectionist.checks import number
 from neurode.connectionist.clusters import Clusters
 from neurode.connectionist.engine.sweep import Stepper, evaluate
-from neurode.connectionist.facts import Factual
 from neurode.connectionist.history import History
 from neurode.connectionist.net import NeurodeNet
 from neurode.connectionist.vocabulary import Vocabulary
 from neurode.errors import NeurodeError
 from neurode.families import Array
-from neurode.support.arguments import whole_number
+from neurode.support.arguments import number, whole_number
+from neurode.support.facts import Factual
 from neurode.support.randomness import choose_seed
 from neurode.support.storage import PathLike
 

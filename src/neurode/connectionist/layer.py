@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neurode.connectionist.activations import LINEAR, Activation, activation_named
-from neurode.connectionist.checks import finite_array
-from neurode.connectionist.facts import counted
+from neurode.connectionist.arguments import finite_array
 from neurode.errors import NeurodeError
 from neurode.families import Array
 from neurode.support.arguments import expect
+from neurode.support.facts import counted
 
 
 class Layer:

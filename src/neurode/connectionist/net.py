@@ -12,16 +12,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from neurode.connectionist import pruning, saving, training
 from neurode.connectionist.activations import CANONICAL
-from neurode.connectionist.checks import share
 from neurode.connectionist.diagram import draw_network
 from neurode.connectionist.examples import Examples
-from neurode.connectionist.facts import Factual, counted
 from neurode.connectionist.history import History
 from neurode.connectionist.layer import Layer
 from neurode.connectionist.predictor import Predictor
 from neurode.connectivity import FixedIndegree, Rule
 from neurode.errors import NeurodeError
-from neurode.support.arguments import whole_number
+from neurode.support.arguments import share, whole_number
+from neurode.support.facts import Factual, counted
 from neurode.support.randomness import choose_seed, derive_key
 from neurode.support.storage import PathLike
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neurode.connectionist.activations import LINEAR
-from neurode.connectionist.checks import finite_array
+from neurode.connectionist.arguments import finite_array
 from neurode.connectionist.circuit import Circuit
 from neurode.connectionist.columns import Columns
 from neurode.connectionist.connection import Connection
@@ -20,7 +20,7 @@ from neurode.connectionist.score import Score
 from neurode.connectionist.vocabulary import Vocabulary
 from neurode.errors import NeurodeError
 from neurode.families import Array
-from neurode.support.arguments import whole_number
+from neurode.support.arguments import thread_count
 from neurode.support.storage import PathLike, read_text
 from neurode.support.tables import read_table
 from neurode.support.threads import usable_cores
@@ -29,7 +29,7 @@ from neurode.support.threads import usable_cores
 class Predictor(Circuit):
     def __init__(self, seed: int | None, family: str | None, precision: str, threads: int | None) -> None:
         super().__init__(seed, family, precision)
-        self.threads = None if threads is None else whole_number(threads, "threads", at_least=1, at_most=1024)
+        self.threads = thread_count(threads)
         self.x_scaling: Scaling | None = None
         self.y_scaling: Scaling | None = None
         self.columns: Columns | None = None

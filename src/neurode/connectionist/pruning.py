@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neurode.connectionist.checks import number
 from neurode.connectionist.circuit import Circuit
 from neurode.connectionist.connection import Connection
 from neurode.connectionist.layer import Layer
 from neurode.errors import NeurodeError
-from neurode.support.arguments import indices
+from neurode.support.arguments import indices, number
 
 _MOST_PRUNINGS = 12
 _PRUNING_ENDS = 0.6  # of the epochs; the rest are for recovering

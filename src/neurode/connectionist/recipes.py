@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from neurode.connectionist.checks import number
 from neurode.connectionist.columns import choose_columns
 from neurode.connectionist.connecting import draw_weights
 from neurode.connectionist.language import LanguageModel
 from neurode.connectionist.net import NeurodeNet
 from neurode.errors import FileError, NeurodeError
 from neurode.families import BERNOULLI, Array, family_named
+from neurode.support.arguments import number
 from neurode.support.randomness import derive_key
 from neurode.support.storage import PathLike, read_text
 from neurode.support.tables import read_table

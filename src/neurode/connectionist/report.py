@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from neurode.connectionist.facts import counted
 from neurode.connectionist.figures import has_plane, plot_decisions, plot_hinton
 from neurode.connectionist.language import LanguageModel, perplexity
 from neurode.connectionist.recipes import SOLVED, Recipe
 from neurode.families import Array
+from neurode.support.facts import counted
 from neurode.support.page import Block, Chart, Code, KeyFigures, Page, Section, Table
 from neurode.support.plotting import report_figure
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from neurode.connectionist.checks import finite_array
+from neurode.connectionist.arguments import finite_array
 from neurode.connectionist.columns import Column, Columns
 from neurode.connectionist.connection import Connection
 from neurode.connectionist.engine.sparse import Pattern

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from neurode.connectionist.facts import Factual, counted
 from neurode.families import BERNOULLI, CATEGORICAL, Array, Family
+from neurode.support.facts import Factual, counted
 from neurode.support.plotting import INK, MUTED, axes
 
 if TYPE_CHECKING:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from neurode.connectionist.activations import THRESHOLD
-from neurode.connectionist.checks import number
 from neurode.connectionist.circuit import Circuit
 from neurode.connectionist.engine.batches import Batches
 from neurode.connectionist.engine.optimizer import MOMENTS, Optimizer
@@ -18,7 +17,7 @@ from neurode.connectionist.history import History
 from neurode.connectionist.pruning import gradual_shares, prune
 from neurode.errors import NeurodeError
 from neurode.families import CATEGORICAL, Array
-from neurode.support.arguments import one_of, whole_number
+from neurode.support.arguments import number, one_of, whole_number
 from neurode.support.memory import require_memory
 from neurode.support.progress import Progress, deferred_interrupt
 
@@ -34,7 +33,7 @@ class DivergenceError(NeurodeError):
 def choose_optimizer(
     circuit: Circuit, name: str, learning_rate: float | None, momentum: float, weight_decay: float
 ) -> Optimizer:
-    name = one_of(name.lower() if isinstance(name, str) else name, MOMENTS, "optimizer")
+    name = one_of(name, MOMENTS, "optimizer", any_case=True)
     if learning_rate is None:
         # Adam moves every weight by about the rate, so a node with many inputs needs a smaller one.
         summed = [each for each in circuit.connections if not each.source.one_hot]

@@ -9,7 +9,7 @@ from neurode.families import Array
 from neurode.fitting.basis import DEFAULT_TIME_CONSTANTS
 from neurode.fitting.recording import Recording
 from neurode.spikes import SpikeTrains
-from neurode.support.arguments import expect, one_of, whole_number
+from neurode.support.arguments import expect, one_of, thread_count
 from neurode.support.threads import usable_cores
 from neurode.units import second, to_si
 
@@ -28,13 +28,7 @@ def with_spikes(spikes: SpikeTrains) -> SpikeTrains:
 
 
 def threads(given: int | None) -> int:
-    return usable_cores() if given is None else whole_number(given, "threads", at_least=1, at_most=1024)
-
-
-def probability(value: Any, name: str) -> float:
-    if not isinstance(value, float | np.floating) or not 0 < value < 1:
-        raise NeurodeError(f"{name} must lie between 0 and 1, such as 0.05, and is {value!r}.")
-    return float(value)
+    return thread_count(given) or usable_cores()
 
 
 def allowed_connections(given: Any, ids: Array) -> Array:

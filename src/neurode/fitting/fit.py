@@ -14,11 +14,12 @@ from neurode.fitting.encoding import Encoding
 from neurode.fitting.evidence import weigh_connections
 from neurode.fitting.likelihood import Likelihood
 from neurode.fitting.model import FittedNetwork
-from neurode.fitting.optimiser import maximise
+from neurode.fitting.optimizer import maximise
 from neurode.fitting.recording import Recording
 from neurode.fitting.stability import stabilise
 from neurode.spikes import SpikeTrains
 from neurode.spikes.seconds import time_span
+from neurode.support.arguments import probability
 from neurode.units import Quantity, ms
 
 _LONGEST_REFRACTORY = 0.0101  # seconds, with room for rounding
@@ -62,7 +63,7 @@ def fit_network(
         threads: all cores by default. Results do not depend on it.
         executor: shares the neurons out among its workers, such as those of a cluster. Results are the same.
     """
-    rate = arguments.probability(false_discovery_rate, "false_discovery_rate")
+    rate = probability(false_discovery_rate, "false_discovery_rate")
     recording = Recording(arguments.with_spikes(spikes), width := time_span(bin_size, "bin_size"))
     allowed = arguments.allowed_connections(connections, spikes.ids)
     values = binned(covariates, spikes, width)

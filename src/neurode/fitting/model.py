@@ -19,8 +19,8 @@ from neurode.fitting.likelihood import Likelihood
 from neurode.fitting.recording import Recording, count_in
 from neurode.spikes import SpikeTrains
 from neurode.spikes.seconds import time_span, time_stamp
+from neurode.support.facts import Factual
 from neurode.support.memory import require_memory
-from neurode.support.page import notebook_html
 from neurode.support.storage import PathLike
 from neurode.units import Quantity, second
 
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FittedNetwork:
+class FittedNetwork(Factual):
     """What `fit_network` returns. Everything that is per neuron follows the order of `ids`."""
 
     ids: Array
@@ -182,13 +182,11 @@ class FittedNetwork:
     def load(cls, path: PathLike) -> FittedNetwork:
         return cls(**saving.load(path))
 
-    def __repr__(self) -> str:
-        rows = [f"  {label:<13}{value}" for label, value in description.facts(self).items()]
-        return "\n".join(["Fitted network", *rows, *self.notes])
+    def headline(self) -> str:
+        return "Fitted network"
 
-    def _repr_html_(self) -> str:
-        notes = {"Notes": " ".join(self.notes)} if self.notes else {}
-        return notebook_html("Fitted network", description.facts(self) | notes)
+    def facts(self) -> dict[str, str]:
+        return description.facts(self)
 
     def _column(self, id: int) -> int:
         if np.iterable(id) or id not in self.ids.tolist():

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from neurode.errors import NeurodeError
 from neurode.spiking.model import NeuronModel
 from neurode.spiking.network import Network
-from neurode.support.page import notebook_html
+from neurode.support.facts import Factual
 from neurode.support.plotting import axes
 from neurode.units import Quantity, everyday_unit, ms, second
 
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@dataclass(frozen=True, eq=False)
-class FICurve:
+@dataclass(frozen=True, eq=False, repr=False)
+class FICurve(Factual):
     """`rates[k]` is the steady rate in hertz under `currents[k]`."""
 
     currents: Quantity
@@ -32,15 +32,10 @@ class FICurve:
         ax.set(xlabel=f"Input ({self.currents.units:~P})".removesuffix(" ()"), ylabel="Rate (Hz)")
         return ax
 
-    def __repr__(self) -> str:
-        return "\n".join(
-            ["Rate against input", *(f"{given:>12}  {rate:>10}" for given, rate in self._rows().items())]
-        )
+    def headline(self) -> str:
+        return "Rate against input"
 
-    def _repr_html_(self) -> str:
-        return notebook_html("Rate against input", self._rows())
-
-    def _rows(self) -> dict[str, str]:
+    def facts(self) -> dict[str, str]:
         return {
             f"{given:g~P}": f"{rate:.1f} Hz" for given, rate in zip(self.currents, self.rates, strict=True)
         }

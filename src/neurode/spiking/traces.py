@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from neurode.support.facts import Factual
 from neurode.support.journal import read_journal
-from neurode.support.page import notebook_html
 from neurode.support.plotting import axes
 from neurode.support.storage import PathLike
 from neurode.units import Quantity, everyday_unit, registry, unit_with
@@ -22,8 +22,8 @@ VERSION = 1
 _MOST_LABELLED = 6
 
 
-@dataclass(frozen=True, eq=False)
-class Traces:
+@dataclass(frozen=True, eq=False, repr=False)
+class Traces(Factual):
     """`values[k, n]` is `variable` of the neuron or synapse `ids[n]` at `times[k]` seconds."""
 
     variable: str
@@ -56,15 +56,10 @@ class Traces:
             )
         return ax
 
-    def __repr__(self) -> str:
-        return f"Traces of {self.variable}: " + "; ".join(
-            f"{label.lower()} {fact}" for label, fact in self._facts().items()
-        )
+    def headline(self) -> str:
+        return f"Traces of {self.variable}"
 
-    def _repr_html_(self) -> str:
-        return notebook_html(f"Traces of {self.variable}", self._facts())
-
-    def _facts(self) -> dict[str, str]:
+    def facts(self) -> dict[str, str]:
         facts = {f"{self.member.capitalize()}s": f"{len(self.ids):,}", "Samples": f"{len(self.times):,}"}
         if len(self.times):
             values = self.values.to(everyday_unit(self.values.units))

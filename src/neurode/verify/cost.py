@@ -1,10 +1,10 @@
 """What White's test would cost for a model of any size."""
 
 import math
-from numbers import Real
 from typing import NamedTuple
 
 from neurode.errors import NeurodeError
+from neurode.support.arguments import number
 from neurode.verify.model import WIDEST_WHOLE_BLOCK
 
 LAPTOP_FLOPS = 1e11
@@ -38,8 +38,7 @@ def estimate_cost(
     numbers = dict(parameters=parameters, fan_in=1 if fan_in is None else fan_in, flops=flops)
     numbers |= dict(observations=observations, directions=directions, draws=draws)
     for name, value in numbers.items():
-        if not isinstance(value, Real) or not 1 <= value <= _LARGEST:
-            raise NeurodeError(f"{name} must be a number from 1 to {_LARGEST:g}, not {value!r}.")
+        number(value, name, f"a number from 1 to {_LARGEST:g}", 1, _LARGEST)
     r, n = float(parameters), float(observations)
     work = {
         "dense": (r**4, 8 * (r * (r + 1) / 2) ** 2),  # the covariance of every entry with every other

@@ -10,7 +10,7 @@ import numpy as np
 
 from neurode.families import Array
 from neurode.support import plotting
-from neurode.support.page import notebook_html
+from neurode.support.facts import Factual, as_text
 from neurode.verify.moments import TOTAL
 from neurode.verify.monte_carlo import share_as_large
 from neurode.verify.outcomes import ByPart
@@ -53,7 +53,7 @@ class Evidence:
     units: dict[str, Part] | None = None
 
 
-class InformationMatrixTest:
+class InformationMatrixTest(Factual):
     """What `information_matrix_test` returns. Print it for the verdict in words."""
 
     def __init__(
@@ -132,6 +132,9 @@ class InformationMatrixTest:
     def _effect_in_words(self) -> str:
         return next(words for words, least in _EFFECTS.items() if self.effect_size >= least)
 
+    def headline(self) -> str:
+        return self.verdict
+
     def facts(self) -> dict[str, str]:
         typical = f"{np.median(self.simulated):,.1f} is typical of a right model"
         return {
@@ -159,11 +162,7 @@ class InformationMatrixTest:
         }
 
     def __repr__(self) -> str:
-        rows = [f"  {label:<17}{value}" for label, value in self.facts().items()]
-        return "\n".join([textwrap.fill(self.verdict, 100), "", *rows])
-
-    def _repr_html_(self) -> str:
-        return notebook_html(self.verdict, self.facts())
+        return as_text(textwrap.fill(self.verdict, 100) + "\n", self.facts())
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """The statistic among those that a right model gives."""

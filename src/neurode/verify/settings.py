@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
 
 import numpy as np
 
 from neurode.errors import NeurodeError
-from neurode.support.arguments import one_of, whole_number
+from neurode.support.arguments import one_of, probability, whole_number
 from neurode.support.randomness import choose_seed
 
 NULLS = {
@@ -34,8 +33,7 @@ class Settings:
 def checked_settings(
     null: str, method: str, directions: int, draws: int, alpha: float, seed: int | None
 ) -> Settings:
-    if not isinstance(alpha, Real) or not 0 < alpha < 1:
-        raise NeurodeError(f"alpha must lie between 0 and 1, such as 0.05, not {alpha!r}.")
+    alpha = probability(alpha, "alpha")
     draws = whole_number(draws, "draws", at_least=1, at_most=1_000_000)
     if (draws + 1) * alpha < 1:
         raise NeurodeError(
@@ -47,6 +45,6 @@ def checked_settings(
         one_of(method, ("auto", *METHODS), "method"),
         whole_number(directions, "directions", at_least=1, at_most=1000),
         draws,
-        float(alpha),
+        alpha,
         choose_seed(seed),
     )

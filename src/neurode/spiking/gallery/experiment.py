@@ -22,7 +22,7 @@ NAMES = ("lif", "adaptation", "cuba", "coba", "brunel", "stdp", "microcircuit")
 
 
 def module_of(name: str) -> ModuleType:
-    return import_module(f"{__package__}.{one_of(name.lower(), NAMES, 'network')}")
+    return import_module(f"{__package__}.{one_of(name, NAMES, 'network', any_case=True)}")
 
 
 def defaults_of(module: ModuleType) -> dict[str, Any]:

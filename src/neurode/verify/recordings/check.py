@@ -12,11 +12,10 @@ from threadpoolctl import threadpool_limits
 from neurode.errors import NeurodeError
 from neurode.families import Array
 from neurode.fitting import FittedNetwork
-from neurode.fitting.arguments import probability
 from neurode.fitting.evidence import q_values
 from neurode.fitting.likelihood import Likelihood
 from neurode.spikes import SpikeTrains
-from neurode.support.arguments import expect
+from neurode.support.arguments import expect, probability
 from neurode.support.memory import require_memory
 from neurode.support.native.lanes import LANES
 from neurode.support.randomness import choose_seed, derive_key

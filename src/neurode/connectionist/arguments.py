@@ -1,4 +1,4 @@
-"""Checks of the numbers that users pass, with errors that say where the fault lies."""
+"""Checks of the arrays that users pass, with errors that say where the fault lies."""
 
 import math
 from typing import Any
@@ -35,20 +35,6 @@ def finite_array(values: Any, name: str, dtype: DTypeLike | None = None) -> Arra
             f"{_cell(name, place)} is {given[place]:g}, which is too large. Correct or scale it."
         )
     return array
-
-
-def number(value: Any, name: str, wanted: str, low: float, high: float = math.inf, ends: str = "[]") -> float:
-    """A finite number in the interval that `wanted` describes. `ends` are its brackets, such as "(]"."""
-    if isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool):
-        above = value >= low if ends[0] == "[" else value > low
-        below = value <= high if ends[1] == "]" else value < high
-        if above and below and math.isfinite(value):
-            return float(value)
-    raise NeurodeError(f"{name} must be {wanted}, not {value!r}.")
-
-
-def share(value: Any, name: str) -> float:
-    return number(value, name, "a share above 0 and at most 1, such as 0.1", 0, 1, "(]")
 
 
 def _parsed(given: Array, name: str) -> Array:
