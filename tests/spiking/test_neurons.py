@@ -12,6 +12,7 @@ from neurode.spiking import (
     AdEx,
     AlphaConductance,
     AlphaCurrent,
+    BetaConductance,
     ExponentialConductance,
     ExponentialCurrent,
     HodgkinHuxley,
@@ -103,6 +104,20 @@ def test_conductances_also_when_stiff(receptor, shape, peak):
         rtol=1e-10,
     )
     np.testing.assert_allclose(v, truth.y[0], atol=0.005 if peak < 1000 else 0.05)
+
+
+@pytest.mark.parametrize(
+    ("tau_rise", "shape"),
+    [(1, lambda t: np.exp(-t / 5) - np.exp(-t)), (5, lambda t: t * np.exp(-t / 5))],
+)
+def test_beta_conductance_peaks_at_the_weight(tau_rise, shape):
+    net = Network()
+    cell = net.population(1, LIF(synapses={"g": BetaConductance(5 * ms, 0 * mV, tau_rise * ms)}))
+    net.connect(net.population(1, SpikeTimes([0], [0] * ms)), cell, AllToAll(), to="g", weight=2 * nS)
+    recorder = net.record_state(cell, "g")
+    net.run(20 * ms)
+    expected = 2 * shape(np.arange(200) / 10) / shape(np.linspace(0, 20, 20_001)).max()
+    np.testing.assert_allclose(recorder.read().values.m_as(nS)[:, 0], expected, atol=0.005)
 
 
 def solved_spike_times(slopes, start, peak, reset=None, duration=300):

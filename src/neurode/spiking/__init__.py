@@ -28,12 +28,14 @@ from neurode.spiking.projection import Projection
 from neurode.spiking.receptors import (
     AlphaConductance,
     AlphaCurrent,
+    BetaConductance,
     ExponentialConductance,
     ExponentialCurrent,
 )
 from neurode.spiking.recorders import SpikeRecorder, StateRecorder
 from neurode.spiking.snapshot import Snapshot
 from neurode.spiking.spike_times import SpikeTimes
+from neurode.spiking.stimulus import Stimulus
 from neurode.spiking.traces import Traces, read_traces
 from neurode.support.sweeps import sweep
 
@@ -44,6 +46,7 @@ __all__ = [
     "AdaptiveLIF",
     "AlphaConductance",
     "AlphaCurrent",
+    "BetaConductance",
     "Choice",
     "Constant",
     "ExponentialConductance",
@@ -70,6 +73,7 @@ __all__ = [
     "SpikeTimes",
     "StateRecorder",
     "Steps",
+    "Stimulus",
     "Traces",
     "TraubMiles",
     "TripletSTDP",

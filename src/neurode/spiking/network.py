@@ -25,6 +25,7 @@ from neurode.spiking.projection import Projection
 from neurode.spiking.recorders import Recorder, SpikeRecorder, StateRecorder
 from neurode.spiking.snapshot import Snapshot
 from neurode.spiking.spike_times import SpikeTimes
+from neurode.spiking.stimulus import Stimulus
 from neurode.support.arguments import expect, indices, one_of, whole_number
 from neurode.support.memory import require_memory
 from neurode.support.randomness import choose_seed
@@ -162,11 +163,25 @@ class Network:
 
     def drive(
         self, target: Population, given: Signal | Noise | PoissonInput, *, to: str | None = None
-    ) -> None:
+    ) -> Stimulus:
         """Add a signal to a parameter ("i_ext" unless named), or Poisson spikes to a variable ("v")."""
         kinds = "Constant, Steps, Sampled, Noise or PoissonInput"
         expect(given, Signal | Noise | PoissonInput, "The input", kinds)
         self._own(target)._drive(given, to or ("v" if isinstance(given, PoissonInput) else "i_ext"))
+        return Stimulus(target, target._group.drives[-1])
+
+    def remove(self, part: Stimulus | Recorder) -> None:
+        """End an input that `drive` gave, or a recording. The recorder can still be read."""
+        expect(part, Stimulus | Recorder, "This argument", "a recorder, or what drive returned")
+        if isinstance(part, Stimulus):
+            self._own(part.target)
+            part._withdraw()
+        elif self._parts.get(part.name) is part:
+            self._simulation.editing().logs.remove(part._log)
+            part._log.tape.ended = self._plan.step
+            del self._parts[part.name]
+        else:
+            raise NeurodeError(f"{part} is not in this network. Remove it once, from its own.")
 
     def record_spikes(self, population: Population, *, name: str | None = None) -> SpikeRecorder:
         """Record spikes from now on."""

@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 from neurode.errors import NeurodeError, UnitError, suggest
 from neurode.spiking.distributions import Distribution, draws_for
 from neurode.spiking.engine.drives import Drive, make_drive
-from neurode.spiking.engine.group import Group
+from neurode.spiking.engine.group import Group, Spikes
 from neurode.spiking.engine.simulation import Simulation
 from neurode.spiking.equations.expression import Expression, evaluate
 from neurode.spiking.equations.parser import draws_in
 from neurode.spiking.handle import Handle, require_kept
 from neurode.spiking.inputs import Noise, PoissonInput, Signal, unit_of_given
 from neurode.spiking.model import NeuronModel
-from neurode.support.arguments import indices, one_of
+from neurode.spiking.spike_times import SpikeTimes
+from neurode.support.arguments import expect, indices, one_of
 from neurode.support.randomness import uniforms
 from neurode.support.sorting import first_occurrences
 from neurode.units import Quantity, describe, everyday_unit, registry, to_si
@@ -74,6 +75,18 @@ class Population(Handle):
         """
         self._require_kept()
         self._assign_all(values)
+
+    def replay(self, spikes: SpikeTimes) -> None:
+        """Give a population of `SpikeTimes` these spikes in place of all that come after the present step."""
+        self._require_kept()
+        expect(spikes, SpikeTimes, "This argument", "SpikeTimes(neurons, times)")
+        group, plan = self._group, self._simulation.editing()
+        if (old := group.replay) is None or not np.array_equal(self.ids, np.arange(group.size)):
+            raise NeurodeError(f"replay needs a whole population made from SpikeTimes, not {self}.")
+        new = spikes.on_grid(plan.clock, group.size, plan.step, includes_now=False)
+        delays = [d for each in plan.pathways for source, d in each.delays_from() if source is group]
+        on_their_way = old.where((old.steps >= plan.step - max(delays, default=0)) & (old.steps <= plan.step))
+        group.replay = Spikes(*map(np.concatenate, zip(on_their_way, new, strict=True)))
 
     @property
     def _is_whole(self) -> bool:

@@ -10,6 +10,10 @@ _ALPHA = """
     d{x}/dt = (exp(1) * {x}_rise - {x}) / tau_{x} : {unit}
     d{x}_rise/dt = -{x}_rise / tau_{x} : {unit}
 """
+_BETA = """
+    d{x}/dt = (exp(1 / exprel(log(tau_{x}_rise / tau_{x}))) * {x}_rise - {x}) / tau_{x} : {unit}
+    d{x}_rise/dt = -{x}_rise / tau_{x}_rise : {unit}
+"""
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ class Receptor:
 
     def entrance(self, name: str) -> str:
         """The variable that a spike's weight is added to."""
-        return f"{name}_rise" if self._shape is _ALPHA else name
+        return name if self._shape is _EXPONENTIAL else f"{name}_rise"
 
 
 @dataclass(frozen=True)
@@ -69,3 +73,14 @@ class AlphaConductance(_Conductance):
     """A conductance that rises to its peak in `tau`, then decays, and pulls v towards `reversal`."""
 
     _shape = _ALPHA
+
+
+@dataclass(frozen=True)
+class BetaConductance(_Conductance):
+    """A conductance that rises with `tau_rise` and decays with `tau`: the difference of two exponentials."""
+
+    tau_rise: Quantity
+    _shape = _BETA
+
+    def parameters(self, name: str) -> dict[str, Any]:
+        return super().parameters(name) | {f"tau_{name}_rise": self.tau_rise}

@@ -9,6 +9,7 @@ from neurode.errors import NeurodeError
 from neurode.spikes import SpikeTrains
 from neurode.spiking.clock import Clock
 from neurode.support.arguments import indices
+from neurode.support.sorting import stable_order
 from neurode.units import Quantity, second, to_si
 
 
@@ -30,19 +31,23 @@ class SpikeTimes:
                 f"SpikeTimes needs a neuron for each time, not {self.neurons.size} for {self.times.size}."
             )
 
-    def on_grid(self, clock: Clock, size: int, now: int) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
-        """The step and neuron of each spike, in order, for a population of `size` made at step `now`."""
+    def on_grid(
+        self, clock: Clock, size: int, now: int, includes_now: bool = True
+    ) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+        """The step and neuron of each spike, in order, for a population of `size` at step `now`."""
         neurons = indices(self.neurons, "neurons", size).astype(np.int32)
         steps = clock.nearest_step(self.times)
         if np.any(steps < 0):
             raise NeurodeError(
                 f"SpikeTimes has a spike at {self.times.min():g} s, before the start. Shift the times."
             )
-        if missed := np.count_nonzero(steps < now):
+        if missed := np.count_nonzero(steps < (now if includes_now else now + 1)):
             warnings.warn(
                 f"The network is at {clock.seconds(now):g} s already, so {missed:,} earlier spikes "
                 "of SpikeTimes will never be sent. Add net.time to the times.",
                 stacklevel=3,
             )
-        order = np.lexsort((neurons, steps))[missed:]
+        fits_one_key = int(steps.max(initial=0)) * size < 2**62
+        order = stable_order(steps * size + neurons) if fits_one_key else np.lexsort((neurons, steps))
+        order = order[missed:]
         return steps[order], neurons[order]
