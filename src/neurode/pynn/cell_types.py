@@ -1,0 +1,186 @@
+"""PyNN's standard neurons, as neurode's models."""
+# ruff: noqa: N801
+
+from typing import Any, ClassVar
+
+import numpy as np
+from pyNN.standardmodels import cells
+
+from neurode import spiking
+from neurode.pynn.parameters import Untranslated
+from neurode.pynn.refusals import require
+from neurode.spiking import NeuronModel
+from neurode.units import Quantity, Unit, dimensionless, ms, mV, nF, registry
+
+Values = dict[str, Any]
+
+# Where neurode's name is another than PyNN's.
+_NAMES = dict(
+    cm="c_m", tau_refrac="refractory", v_thresh="v_threshold", i_offset="i_ext", v_spike="v_peak",
+    delta_T="delta_t", gbar_Na="g_na", gbar_K="g_k", e_rev_Na="e_na", e_rev_K="e_k", e_rev_leak="e_leak",
+    v_offset="v_shift", e_rev_E="e_syn_E", e_rev_I="e_syn_I", gsyn_exc="syn_E", gsyn_inh="syn_I",
+    isyn_exc="syn_E", isyn_inh="syn_I",
+)  # fmt: skip
+_RECEPTORS = {"excitatory": "syn_E", "inhibitory": "syn_I"}
+
+# The values in these are placeholders for a population's own.
+EXPONENTIAL_CURRENT = spiking.ExponentialCurrent(1 * ms)
+ALPHA_CURRENT = spiking.AlphaCurrent(1 * ms)
+EXPONENTIAL_CONDUCTANCE = spiking.ExponentialConductance(1 * ms, 0 * mV)
+ALPHA_CONDUCTANCE = spiking.AlphaConductance(1 * ms, 0 * mV)
+
+
+class NeuronType(Untranslated):
+    """A built-in `membrane` with two of a `receptor`. Without one, spikes make the voltage jump."""
+
+    membrane: Any = spiking.LIF
+    receptor: Any = None
+    units: Any
+
+    def model(self, values: Values) -> NeuronModel:
+        synapses = dict.fromkeys(_RECEPTORS.values(), self.receptor) if self.receptor else None
+        model: NeuronModel = self.membrane(synapses=synapses)
+        return model
+
+    def quantities(self, values: Values) -> dict[str, Quantity]:
+        """The model's parameters, from PyNN's."""
+        given = {self.native_name(x): registry.Quantity(value, self.unit(x)) for x, value in values.items()}
+        if self.membrane is spiking.AdEx:
+            require(values["tau_m"] > 0, "tau_m must be positive.")
+            given["g_leak"] = given["c_m"] / given.pop("tau_m")
+        return given
+
+    def native_name(self, name: str) -> str:
+        return _NAMES.get(name, name)
+
+    def unit(self, name: str) -> Unit:
+        return registry.Unit(self.units[name])
+
+    def entrance(self, receptor_type: str) -> str:
+        """The variable that a projection's spikes are sent to."""
+        return _RECEPTORS[receptor_type] if self.receptor else "v"
+
+
+class IF_curr_delta(NeuronType, cells.IF_curr_delta):
+    pass
+
+
+class IF_curr_exp(NeuronType, cells.IF_curr_exp):
+    receptor = EXPONENTIAL_CURRENT
+
+
+class IF_curr_alpha(NeuronType, cells.IF_curr_alpha):
+    receptor = ALPHA_CURRENT
+
+
+class IF_cond_exp(NeuronType, cells.IF_cond_exp):
+    receptor = EXPONENTIAL_CONDUCTANCE
+
+
+class IF_cond_alpha(NeuronType, cells.IF_cond_alpha):
+    receptor = ALPHA_CONDUCTANCE
+
+
+class IF_facets_hardware1(NeuronType, cells.IF_facets_hardware1):
+    receptor = EXPONENTIAL_CONDUCTANCE
+
+    def quantities(self, values: Values) -> dict[str, Quantity]:
+        require(values["g_leak"] > 0, "g_leak must be positive.")
+        given = super().quantities(values) | dict(c_m=0.2 * nF, refractory=1 * ms, e_syn_E=0 * mV)
+        given["tau_m"] = given["c_m"] / given.pop("g_leak")
+        return given
+
+
+class EIF_cond_exp_isfa_ista(NeuronType, cells.EIF_cond_exp_isfa_ista):
+    membrane, receptor = spiking.AdEx, EXPONENTIAL_CONDUCTANCE
+
+
+class EIF_cond_alpha_isfa_ista(NeuronType, cells.EIF_cond_alpha_isfa_ista):
+    membrane, receptor = spiking.AdEx, ALPHA_CONDUCTANCE
+
+
+class HH_cond_exp(NeuronType, cells.HH_cond_exp):
+    """A spike is an upward crossing of -20 mV."""
+
+    membrane, receptor = spiking.TraubMiles, EXPONENTIAL_CONDUCTANCE
+    receptor_types = tuple(_RECEPTORS)  # and no gap junctions
+
+    def quantities(self, values: Values) -> dict[str, Quantity]:
+        return super().quantities(values) | dict(v_threshold=-20 * mV, refractory=0 * ms)
+
+
+class Izhikevich(NeuronType, cells.Izhikevich):
+    membrane = spiking.Izhikevich
+
+    def unit(self, name: str) -> Unit:
+        return dimensionless if name in ("a", "b", "d", "u") else super().unit(name)
+
+
+_CONDUCTANCE_MEMBRANE = """
+    dv/dt = (v_rest - v) / tau_m + (i_syn + i_own + i_ext) / c_m : volt (unless refractory)
+    i_syn = syn_E * (e_syn_E - v) + syn_I * (e_syn_I - v) : amp
+    dsyn_E/dt = -syn_E / tau_syn_E : siemens
+    dsyn_I/dt = -syn_I / tau_syn_I : siemens
+"""
+
+
+class _Adapting(NeuronType):
+    """A leaky neuron with exponential conductances, and a current `i_own` that its spikes cause."""
+
+    receptor = EXPONENTIAL_CONDUCTANCE
+
+    def _model(self, values: Values, lines: list[str], threshold: str, jumps: list[str]) -> NeuronModel:
+        parameters = self.quantities(values)
+        model = NeuronModel(
+            "\n".join([_CONDUCTANCE_MEMBRANE, *lines]),
+            threshold=threshold,
+            reset="; ".join(["v = v_reset", *jumps]),
+            refractory=parameters.pop("refractory"),
+            parameters=parameters,
+        )
+        for name in parameters:
+            if name.startswith(("tau_", "c_m")):
+                model.require(f"{name} > 0", f"Give {name} a positive value.")
+        return model
+
+
+class IF_cond_exp_gsfa_grr(_Adapting, cells.IF_cond_exp_gsfa_grr):
+    def model(self, values: Values) -> NeuronModel:
+        lines = [
+            "i_own = g_s * (e_rev_sfa - v) + g_r * (e_rev_rr - v) : amp",
+            "dg_s/dt = -g_s / tau_sfa : siemens",
+            "dg_r/dt = -g_r / tau_rr : siemens",
+        ]
+        return self._model(values, lines, "v >= v_threshold", ["g_s += q_sfa", "g_r += q_rr"])
+
+
+class GIF_cond_exp(_Adapting, cells.GIF_cond_exp):
+    """`i_eta` and `v_t` are sums of terms that start at zero, so they cannot be initialized."""
+
+    default_initial_values: ClassVar = dict(v=-65.0, gsyn_exc=0.0, gsyn_inh=0.0)
+
+    def model(self, values: Values) -> NeuronModel:
+        terms = {x: [f"{x}_{k}" for k in range(_terms(values, x))] for x in ("eta", "gamma")}
+        lines = [
+            f"i_eta = {' + '.join(terms['eta']) or 0} : amp",
+            f"v_t = {' + '.join(['v_t_star', *terms['gamma']])} : volt",
+            "i_own = -i_eta : amp",
+            *(f"d{x}/dt = -{x} / tau_{x} : amp" for x in terms["eta"]),
+            *(f"d{x}/dt = -{x} / tau_{x} : volt" for x in terms["gamma"]),
+        ]
+        escapes = "rand() < -expm1(-lambda0 * dt * exp(min((v - v_t) / delta_v, 80)))"
+        return self._model(values, lines, escapes, [f"{x} += a_{x}" for x in terms["eta"] + terms["gamma"]])
+
+    def quantities(self, values: Values) -> dict[str, Quantity]:
+        listed = {f"{kind}_{x}": _terms(values, x) for kind in ("tau", "a") for x in ("eta", "gamma")}
+        given = super().quantities({name: value for name, value in values.items() if name not in listed})
+        for name, count in listed.items():
+            table = np.array([each.value for each in values[name]], float)
+            given |= {f"{name}_{k}": table[:, k] * self.unit(name) for k in range(count)}
+        return given
+
+
+def _terms(values: Values, kind: str) -> int:
+    lengths = {len(each.value) for name in (f"tau_{kind}", f"a_{kind}") for each in values[name]}
+    require(len(lengths) == 1, f"tau_{kind} and a_{kind} must have one length, in all cells of a population.")
+    return lengths.pop()

@@ -1,0 +1,145 @@
+"""PyNN's current sources. A current holds its value from the start of a step to its end."""
+
+from typing import Any
+
+import numpy as np
+from pyNN.standardmodels import electrodes
+
+from neurode.errors import NeurodeError
+from neurode.pynn.injection import Course, Injection
+from neurode.pynn.parameters import Untranslated, for_each
+from neurode.pynn.populations import ID, members
+from neurode.pynn.refusals import ParameterError, require
+from neurode.pynn.simulator import FOREVER, Floats, state
+from neurode.pynn.stretches import Stretches
+
+
+class _Source(Untranslated, electrodes.StandardCurrentSource):
+    def __init__(self, **parameters: Any) -> None:
+        self._values: dict[str, Any] = {}
+        self._injection = Injection(self._course)
+        super().__init__(**parameters)
+        self.parameter_space.shape = (1,)
+        self.set_native_parameters(self.parameter_space)
+
+    def get_parameters(self) -> dict[str, Any]:
+        return dict(self._values)
+
+    def set_native_parameters(self, parameters: Any) -> None:
+        given = {name: for_each(lazy, 1)[0] for name, lazy in parameters.items()}
+        values = self._values | {
+            name: np.array(getattr(x, "value", x), float)[()] for name, x in given.items()
+        }
+        self._check(values)
+        self._values = values
+        self._injection.restart()
+
+    def inject_into(self, cells: Any) -> None:
+        """Add the current to a population, view or assembly, or to a list of cells."""
+        cells = [cells] if isinstance(cells, ID) else cells
+        parts = members(cells) if hasattr(cells, "all_cells") else [cell.as_view() for cell in cells]
+        for part in parts:
+            if not part.injectable:
+                raise NeurodeError(f"{part.label!r} is a spike source, and takes no current.")
+        for part in parts:
+            self._current_injection().add(part.group, part.indices)
+
+    def record(self) -> None:
+        """Record the current at every step from now on, for `get_data`."""
+        self._current_injection().record()
+
+    def _get_data(self) -> tuple[Floats, Floats]:
+        return self._current_injection().recorded()
+
+    def _current_injection(self) -> Injection:
+        """A source may outlive `setup`, unlike the cells that it was injected into."""
+        if self._injection not in state.parts:
+            self._injection = Injection(self._course)
+            state.add(self._injection)
+        return self._injection
+
+    def _check(self, values: dict[str, Any]) -> None:
+        for name, value in values.items():
+            require(np.isfinite(value) or name == "stop", f"{name} of {type(self).__name__} must be finite.")
+
+    def _span(self, last: int) -> tuple[int, int]:
+        """The steps between `start` and `stop` that lie between now and `last`."""
+        start, stop = np.clip(state.nearest_step([self.start, self.stop]), state.step, last)
+        return int(start), int(max(start, stop))
+
+    def _advance(self, stretches: Stretches, values_per_step: float) -> int:
+        if state.nearest_step(self.stop) <= state.step:
+            stretches.end = FOREVER
+            return state.step
+        return stretches.advance(values_per_step)
+
+
+class DCSource(_Source, electrodes.DCSource):
+    def _course(self, stretches: Stretches, cells: int) -> Course:
+        stretches.end = FOREVER
+        return Course(np.array(self._span(FOREVER)), np.array([[self.amplitude], [0.0]]))
+
+
+class ACSource(_Source, electrodes.ACSource):
+    """`phase` is that at `start`."""
+
+    def _course(self, stretches: Stretches, cells: int) -> Course:
+        start, stop = self._span(self._advance(stretches, 1))
+        steps = np.arange(start, stop + 1)
+        seconds = state.milliseconds(steps - state.nearest_step(self.start)) / 1000
+        wave = np.sin(2 * np.pi * self.frequency * seconds + np.radians(self.phase))
+        return Course(steps, np.where(steps < stop, self.offset + self.amplitude * wave, 0)[:, None])
+
+
+class StepCurrentSource(_Source, electrodes.StepCurrentSource):
+    """Times move to the nearest step. Of those that share one, the last counts."""
+
+    def get_parameters(self) -> dict[str, Any]:
+        steps, amplitudes = self._on_grid()
+        return dict(times=state.milliseconds(steps), amplitudes=amplitudes)
+
+    def _check(self, values: dict[str, Any]) -> None:
+        times = values["times"]
+        require(np.isfinite(values["amplitudes"]), "The amplitudes of a StepCurrentSource must be finite.")
+        require(times >= 0, "The times of a StepCurrentSource cannot be negative.")
+        require(np.diff(times) > 0, "The times of a StepCurrentSource must ascend. Sort them.")
+
+    def _on_grid(self) -> tuple[Any, Floats]:
+        steps, amplitudes = state.nearest_step(self._values["times"]), self._values["amplitudes"]
+        if len(steps) != len(amplitudes):  # checked late, since a script may set one and then the other
+            raise ParameterError(
+                f"A StepCurrentSource has {len(steps)} times for {len(amplitudes)} amplitudes."
+            )
+        is_last = np.diff(steps, append=FOREVER + 1) > 0
+        return steps[is_last], amplitudes[is_last]
+
+    def _course(self, stretches: Stretches, cells: int) -> Course:
+        stretches.end = FOREVER
+        steps, amplitudes = self._on_grid()
+        return Course(steps, amplitudes[:, None])
+
+
+class NoisyCurrentSource(_Source, electrodes.NoisyCurrentSource):
+    """Each cell gets noise of its own, as on NEST, and the recorded current has a channel for each."""
+
+    def __init__(self, rng: Any = None, **parameters: Any) -> None:
+        super().__init__(**parameters)
+        self._rng = rng if hasattr(rng, "parallel_safe") else None  # PyNN's bare NativeRNG cannot draw
+
+    def _check(self, values: dict[str, Any]) -> None:
+        super()._check(values)
+        require(values["stdev"] >= 0, "stdev of a NoisyCurrentSource cannot be negative.")
+
+    def _course(self, stretches: Stretches, cells: int) -> Course:
+        every = state.whole_steps(self.dt, "dt of a NoisyCurrentSource")
+        origin, last = int(state.nearest_step(self.start)), self._advance(stretches, cells / every)
+        if origin < last == stretches.end:
+            last = stretches.end = last + (origin - last) % every  # no value is cut in two
+        start, stop = self._span(last)
+        steps = np.maximum(np.arange(start - (start - origin) % every, stop, every), start)
+        if self._rng is None:
+            draws = self._injection.generator.standard_normal(len(steps) * cells)
+        else:
+            draws = self._rng.next(len(steps) * cells, "normal", dict(mu=0.0, sigma=1.0))
+        values = self.mean + self.stdev * draws.reshape(len(steps), cells)
+        return Course(np.append(steps, stop), np.vstack([values, np.zeros(cells)]))

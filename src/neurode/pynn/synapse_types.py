@@ -1,0 +1,158 @@
+"""PyNN's synapses, as neurode's rules of plasticity."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from pyNN.standardmodels import synapses
+
+from neurode.pynn.parameters import Untranslated
+from neurode.pynn.refusals import UnsupportedError, require
+from neurode.pynn.simulator import Floats, state
+from neurode.support.arguments import expect
+
+IN_MILLISECONDS = {"delay", "tau_rec", "tau_facil", "tau_syn", "tau_plus", "tau_minus"}
+LIKE_WEIGHTS = {"weight", "w_min", "w_max"}
+NOT_IN_RULES = {"weight", "delay", "dendritic_delay_fraction"}
+
+
+class SynapseType(Untranslated):
+    """`rule` has the texts of a `Plasticity`, whose parameters go by PyNN's names."""
+
+    rule: Any = None
+    learns = False
+    follows_receptor = False  # whether the rule needs `tau_syn`, the time constant of the target's receptor
+
+    def check(self, name: str, values: Floats) -> None:
+        if name in ("U", "p"):
+            require((values >= 0) & (values <= 1), f"{name} must lie between 0 and 1.")
+        elif name == "tau_facil":
+            require(values >= 0, "tau_facil cannot be negative.")
+        elif name.startswith("tau"):
+            require(values > 0, f"{name} must be positive.")
+
+    def _get_minimum_delay(self) -> float:
+        return state.default_delay
+
+
+class StaticSynapse(SynapseType, synapses.StaticSynapse):
+    pass
+
+
+class SimpleStochasticSynapse(SynapseType, synapses.SimpleStochasticSynapse):
+    rule: ClassVar = dict(on_pre="target += w if rand() < p else 0")
+
+
+# The decays are worked out at each spike, so that their time constants may differ between synapses.
+_SINCE_LAST_SPIKE = """
+    last : second
+    pause = t - last : second
+    u : 1
+    used = u * exp(-pause / tau_facil) if tau_facil > 0 else 0 : 1
+"""
+
+
+class TsodyksMarkramSynapse(SynapseType, synapses.TsodyksMarkramSynapse):
+    """Tsodyks, Uziel and Markram (2000). Resources are active (y) for `tau_syn`, and then inactive (z)."""
+
+    follows_receptor = True
+    rule: ClassVar = dict(
+        equations=_SINCE_LAST_SPIKE
+        + """
+        y : 1
+        z : 1
+        mismatch = pause * abs(1 / tau_syn - 1 / tau_rec) : 1
+        inactivated = pause / tau_syn * exp(-pause / max(tau_syn, tau_rec)) * exprel(-mismatch) : 1
+        released = u * (1 - y - z) : 1
+        """,
+        on_pre="""
+        z = z * exp(-pause / tau_rec) + y * inactivated
+        y *= exp(-pause / tau_syn)
+        u = used + U * (1 - used)
+        target += w * released
+        y += released
+        last = t
+        """,
+    )
+
+
+class StochasticTsodyksMarkramSynapse(SynapseType, synapses.StochasticTsodyksMarkramSynapse):
+    """Fuhrmann et al. (2002). One vesicle, released with chance u and replaced at the rate 1 / tau_rec."""
+
+    rule: ClassVar = dict(
+        equations=_SINCE_LAST_SPIKE + "empty : 1\nreleased : 1",
+        on_pre="""
+        empty = empty if rand() < exp(-pause / tau_rec) else 0
+        u = used + U * (1 - used)
+        released = 1 - empty if rand() < u else 0
+        target += w * released
+        empty += released
+        last = t
+        """,
+    )
+
+
+class SpikePairRule(Untranslated, synapses.SpikePairRule):
+    pass
+
+
+class _WeightDependence(Untranslated):
+    """The change of weight for a trace and an amplitude of one."""
+
+    up = down = "w_max"
+
+
+class AdditiveWeightDependence(_WeightDependence, synapses.AdditiveWeightDependence):
+    pass
+
+
+class MultiplicativeWeightDependence(_WeightDependence, synapses.MultiplicativeWeightDependence):
+    up, down = "(w_max - w)", "(w - w_min)"
+
+
+class AdditivePotentiationMultiplicativeDepression(
+    _WeightDependence, synapses.AdditivePotentiationMultiplicativeDepression
+):
+    down = "(w - w_min)"
+
+
+class GutigWeightDependence(_WeightDependence, synapses.GutigWeightDependence):
+    up = "w_max * max(1 - w / w_max, 0) ** mu_plus"
+    down = "w_max * max((w - w_min) / w_max, 0) ** mu_minus"
+
+
+class STDPMechanism(SynapseType, synapses.STDPMechanism):
+    """All pairs of an arrival and a spike of the target count. Delays must be axonal."""
+
+    learns = True
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        timing, dependence = self.timing_dependence, self.weight_dependence
+        expect(timing, SpikePairRule, "timing_dependence", "SpikePairRule(...)")
+        expect(
+            dependence, _WeightDependence, "weight_dependence", "one such as AdditiveWeightDependence(...)"
+        )
+        if self.voltage_dependence is not None:
+            raise UnsupportedError("STDP with a voltage_dependence")
+        self.check("dendritic_delay_fraction", np.array(self.dendritic_delay_fraction))
+        bounds = "min(w_min, w_max), max(w_min, w_max)"  # negative weights grow towards a negative w_max
+        self.rule = dict(
+            equations="dpre/dt = -pre / tau_plus : 1\ndpost/dt = -post / tau_minus : 1",
+            on_pre=f"w = clip(w - A_minus * post * {dependence.down}, {bounds}); target += w; pre += 1",
+            on_post=f"w = clip(w + A_plus * pre * {dependence.up}, {bounds}); post += 1",
+        )
+
+    def check(self, name: str, values: Floats) -> None:
+        super().check(name, values)
+        if name == "dendritic_delay_fraction" and values.any():
+            raise UnsupportedError(
+                "dendritic delays in STDP, which are PyNN's default",
+                "Pass dendritic_delay_fraction=0 to STDPMechanism, for axonal ones.",
+            )
+        if name in ("tau_plus", "tau_minus") and values.size and np.ptp(values):
+            raise UnsupportedError(f"a {name} that differs between synapses", "Make a projection for each.")
+        if name == "w_max":
+            require(values != 0, "w_max scales each change, so it cannot be zero. Swap it with w_min.")
+
+    def _build_translations(self) -> None:
+        """There are none to build."""
