@@ -1,0 +1,68 @@
+"""What the local judge is asked. Small models do best on few words, and each word costs time."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from neurode.judge.protocol import HIGHEST_GRADE, LOWEST_GRADE, Pair, Single
+
+
+class Form(NamedTuple):
+    """A closed question. The judge's reply is begun with `lead`, and its next token makes the choice."""
+
+    task: str
+    question: str
+    lead: str
+    choices: dict[str, float]
+    """What may follow the lead, and the value that each stands for."""
+
+    def text(self, material: str) -> str:
+        return f"{self.task}\n\n{material}\n\n{self.question}"
+
+
+BETTER = Form(
+    task="Two assistants answered the same request. Decide which response is better. The better response is "
+    "correct and does exactly what the request asks. Length and order do not matter.",
+    question="Which response is better, A or B?",
+    lead="The better response is Response",
+    choices={" A": 1, " B": 0},
+)
+KEPT = Form(
+    task="An assistant answered a request. Check its response against a rule.",
+    question="Does the response follow the rule? Reply Yes or No.",
+    lead="",
+    choices={"Yes": 1, "No": 0},
+)
+# Five steps, since 10 is no single token for most models.
+RATING = Form(
+    task="An assistant answered a request. Rate its response on a rubric.",
+    question="Rate the response on the rubric, from 1 (very bad) to 5 (very good).",
+    lead="Rating:",
+    choices={f" {step + 1}": LOWEST_GRADE + step * (HIGHEST_GRADE - LOWEST_GRADE) / 4 for step in range(5)},
+)
+
+
+def for_pair(pair: Pair) -> str:
+    answers = {"Response A": pair.first, "Response B": pair.second}
+    return _conversation(pair.questions, answers, pair.reference)
+
+
+def for_single(single: Single) -> str:
+    conversation = _conversation(single.questions, {"Response": single.answers}, single.reference)
+    return f"{conversation}\n\n{'Rule' if single.is_rule else 'Rubric'}:\n{single.criterion}"
+
+
+def for_solution(questions: Sequence[str]) -> str:
+    """It shows no answers, which would lead the judge into their own mistakes."""
+    return "\n\n".join([*questions, "Reason briefly, and end with the result."])
+
+
+def _conversation(questions: Sequence[str], answers: dict[str, Sequence[str]], reference: str) -> str:
+    blocks = []
+    for turn, question in enumerate(questions[:-1]):
+        blocks.append(f"Earlier request:\n{question}")
+        blocks += [f"Earlier {name}:\n{turns[turn]}" for name, turns in answers.items()]
+    blocks.append(f"Request:\n{questions[-1]}")
+    if reference.strip():
+        blocks.append(f"Correct answer:\n{reference}")
+    blocks += [f"{name}:\n{turns[-1]}" for name, turns in answers.items()]
+    return "\n\n".join(blocks)
