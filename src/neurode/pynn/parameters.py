@@ -47,4 +47,4 @@ def at_pairs(lazy: Any, sources: Integers, targets: Integers) -> Floats:
 
 def collapsed(values: Floats) -> Floats:
     """One value if all are equal, since the engine is faster with that."""
-    return values[0, ...] if values.ndim and len(values) and values.min() == values.max() else values
+    return np.array(values[0]) if values.ndim and len(values) and values.min() == values.max() else values

@@ -45,7 +45,7 @@ class SimpleStochasticSynapse(SynapseType, synapses.SimpleStochasticSynapse):
 # The decays are worked out at each spike, so that their time constants may differ between synapses.
 _SINCE_LAST_SPIKE = """
     last : second
-    pause = t - last : second
+    pause = max(t - last, 0) : second
     u : 1
     used = u * exp(-pause / tau_facil) if tau_facil > 0 else 0 : 1
 """

@@ -1,0 +1,74 @@
+"""Neo's objects hold what happened, at the right times."""
+
+import numpy as np
+import pytest
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def cells(sim):
+    return sim.Population(3, sim.IF_curr_exp(), initial_values=dict(v=[-55.0, -60.0, -70.0]))
+
+
+def decay(times, cells=slice(None)):
+    return -65 + np.array([10, 5, -5])[cells] * np.exp(-np.asarray(times)[:, None] / 20)
+
+
+def test_samples_keep_their_times_through_clearing_and_late_recording(sim, cells):
+    cells[2:].record("v", sampling_interval=1.0)
+    sim.run(2.5)
+    cells[:1].record("v")
+    sim.run(2.0)
+    signal = cells.get_data(clear=True).segments[0].analogsignals[0]
+    expected = decay(range(5), [0, 2])
+    expected[:3, 0] = np.nan
+    np.testing.assert_allclose(signal.magnitude, expected)
+    assert signal.array_annotations["channel_index"].tolist() == [0, 2]
+
+    sim.run(2.5)
+    sim.reset()
+    (signal,) = cells.get_data("v").segments[0].analogsignals
+    np.testing.assert_allclose(signal.times.magnitude, [5, 6, 7])
+    np.testing.assert_allclose(signal.magnitude, decay([5, 6, 7], [0, 2]))
+
+
+def test_a_view_reads_its_own_cells(sim, cells, trains_of):
+    cells.set(i_offset=[1.0, 2.0, 3.0])
+    cells.record("all")
+    sim.run(50.0)
+    whole = trains_of(cells)
+    assert [train.tolist() for train in trains_of(cells[1:])] == [train.tolist() for train in whole[1:]]
+    assert cells[1:].get_spike_counts() == {1: len(whole[1]), 2: len(whole[2])}
+    assert whole[0][0] == pytest.approx(20 * np.log(10 / 5), abs=0.1)
+
+
+def test_recording_can_stop_and_start_again(sim, cells, signal_of):
+    cells.record("v")
+    sim.run(1.0)
+    cells.record(None)
+    sim.run(1.0)
+    assert not cells.get_data().segments[0].analogsignals
+    cells.record("v")
+    sim.run(0.2)
+    np.testing.assert_allclose(signal_of(cells)[20:], decay([2, 2.1, 2.2]))
+
+
+def test_an_assembly_recorded_to_one_file_loses_no_population(sim, cells):
+    import neo
+
+    both = cells + sim.Population(2, sim.IF_curr_exp())
+    both.record("v", to_file="both.pkl")
+    cells.record("spikes", to_file=neo.PickleIO("spikes.pkl"))
+    sim.run(1.0)
+    sim.end()
+    assert neo.PickleIO("both.pkl").read_block().segments[0].analogsignals[0].shape == (11, 5)
+    assert len(neo.PickleIO("spikes.pkl").read_block().segments[0].spiketrains) == 3
+
+
+def test_callbacks_may_ask_for_times_between_steps(sim, cells, signal_of):
+    called = []
+    cells.record("v")
+    sim.run(1.04, callbacks=[lambda t: called.append(t) or t + 0.25])
+    np.testing.assert_allclose(called, [0, 0.25, 0.5, 0.75, 1, 1.04])
+    np.testing.assert_allclose(signal_of(cells), decay(np.arange(11) / 10))

@@ -1,0 +1,144 @@
+"""STDP against a sum over all pairs and against NEST; short-term plasticity against NEST and its equations."""
+
+import numpy as np
+import pytest
+from scipy.linalg import expm
+
+from neurode import NeurodeError
+
+pytestmark = pytest.mark.slow
+TIMING = dict(tau_plus=15.0, tau_minus=25.0, A_plus=0.05, A_minus=0.06)
+# For each dependence, the change of weight for a unit of potentiation and of depression.
+DEPENDENCES = {
+    "AdditiveWeightDependence": lambda w, low, high: (high, high),
+    "MultiplicativeWeightDependence": lambda w, low, high: (high - w, w - low),
+    "AdditivePotentiationMultiplicativeDepression": lambda w, low, high: (high, w - low),
+    "GutigWeightDependence": lambda w, low, high: high * np.sqrt(np.array([high - w, w - low]) / high),
+}
+
+
+def by_all_pairs(w, arrivals, spikes, dependence, low, high):
+    for t, is_spike in sorted([(t, False) for t in arrivals] + [(t, True) for t in spikes]):
+        up, down = DEPENDENCES[dependence](w, low, high)
+        if is_spike:
+            w += 0.05 * up * np.exp((arrivals[arrivals <= t] - t) / 15).sum()
+        else:
+            w -= 0.06 * down * np.exp((spikes[spikes < t] - t) / 25).sum()
+        w = np.clip(w, *sorted([low, high]))
+    return w
+
+
+def stdp(sim, dependence="AdditiveWeightDependence", low=0.0, high=0.4, fraction=0, delay=1.5):
+    bounds = getattr(sim, dependence)(w_min=low, w_max=high)
+    return sim.STDPMechanism(sim.SpikePairRule(**TIMING), bounds, None, fraction, high / 2, delay)
+
+
+@pytest.mark.parametrize("dependence", DEPENDENCES)
+@pytest.mark.parametrize(("low", "high"), [(0.1, 0.4), (0.0, -0.1)])
+def test_stdp_is_the_sum_over_all_pairs(sim, trains_of, dependence, low, high):
+    inputs = sim.Population(20, sim.SpikeSourcePoisson(rate=40.0, duration=490.0))
+    cells = sim.Population(2, sim.IF_curr_exp(i_offset=[1.2, 2.0]))
+    synapses = sim.Projection(inputs, cells, sim.AllToAllConnector(), stdp(sim, dependence, low, high))
+    (inputs + cells).record("spikes")
+    sim.run(500.0)
+    arrivals = [np.round(train + 1.5, 6) for train in trains_of(inputs)]
+    expected = [[by_all_pairs(high / 2, a, s, dependence, low, high) for s in trains_of(cells)] for a in arrivals]
+    assert np.ptp(expected) > abs(high) / 10
+    np.testing.assert_allclose(synapses.get("weight", "array"), expected, atol=1e-9)
+    sim.reset()
+    assert set(synapses.get("weight", "list", with_address=False)) == {high / 2}
+
+
+@pytest.mark.parametrize("dependence", DEPENDENCES)
+def test_stdp_has_the_amplitudes_of_nest(on_both, dependence):
+    """NEST's rule sees the target's spikes a delay late and the source's at once, so they are sent later."""
+
+    def script(sim):
+        is_nest = "nest" in sim.__name__
+        times = np.array([12.35, 31.05, 40.45, 77.75, 90.05, 150.05]) + 0.05 + 3.0 * is_nest
+        source = sim.Population(1, sim.SpikeSourceArray(spike_times=times))
+        cell = sim.Population(1, sim.IF_curr_exp(i_offset=1.2))
+        rule = stdp(sim, dependence, high=1e-6, fraction=int(is_nest))
+        synapses = sim.Projection(source, cell, sim.AllToAllConnector(), rule)
+        sim.run(156.0)
+        return synapses.get("weight", "array").item() - 5e-7
+
+    ours, nests = on_both(script)
+    assert abs(ours) > 1e-9
+    assert ours == pytest.approx(nests, rel=1e-6, abs=0)
+
+
+def test_stdp_takes_new_weights_and_amplitudes_between_runs(sim):
+    inputs, cell = sim.create(sim.SpikeSourcePoisson(rate=80.0), n=3), sim.create(sim.IF_curr_exp(i_offset=2.0))
+    synapses = sim.Projection(inputs, cell, sim.AllToAllConnector(), stdp(sim))
+    sim.run(200.0)
+    expected = [connection.weight for connection in synapses]
+    synapses[1].weight = expected[1] = 0.3
+    synapses.set(A_plus=0.0, A_minus=0.0)
+    sim.run(200.0)
+    assert 0.2 not in expected
+    assert synapses.get("weight", "list", with_address=False) == pytest.approx(expected)
+    with pytest.raises(NeurodeError, match="delays of plastic synapses"):
+        synapses.set(delay=2.0)
+
+
+def test_dendritic_delays_are_refused_by_name(sim):
+    with pytest.raises(NotImplementedError, match=r"dendritic delays.*dendritic_delay_fraction=0"):
+        sim.STDPMechanism(sim.SpikePairRule(), sim.AdditiveWeightDependence())
+
+
+SPIKES = np.array([5.0, 9.0, 11.0, 30.0, 30.5, 80.0, 250.0])
+
+
+@pytest.mark.parametrize("tau_facil", [0.0, 150.0])
+def test_tsodyks_markram_follows_nest(on_both, signal_of, tau_facil):
+    def script(sim):
+        source = sim.Population(1, sim.SpikeSourceArray(spike_times=SPIKES))
+        cell = sim.Population(1, sim.IF_curr_exp(tau_syn_I=8.0))
+        synapse = sim.TsodyksMarkramSynapse(weight=-1.0, delay=1.0, U=0.3, tau_rec=60.0, tau_facil=tau_facil)
+        sim.Projection(source, cell, sim.AllToAllConnector(), synapse, receptor_type="inhibitory")
+        cell.record("v")
+        sim.run(300.0)
+        return signal_of(cell)
+
+    v, nest_v = on_both(script)
+    assert v.min() < -67
+    np.testing.assert_allclose(v, nest_v, atol=1e-9)
+
+
+def releases(use, tau_rec, tau_facil, tau_syn):
+    """Equations 3 and 4 of Tsodyks, Uziel and Markram (2000), for the state (x, y, z)."""
+    flow = np.array([[0, 0, 1 / tau_rec], [0, -1 / tau_syn, 0], [0, 1 / tau_syn, -1 / tau_rec]])
+    resources, u = np.array([1.0, 0, 0]), 0.0
+    for pause in np.diff(SPIKES, prepend=0):
+        resources, u = expm(flow * pause) @ resources, u * np.exp(-pause / tau_facil) if tau_facil else 0
+        u += use * (1 - u)
+        yield (released := u * resources[0])
+        resources += [-released, released, 0]
+
+
+def test_tsodyks_markram_solves_its_equations_with_any_time_constants(sim, signal_of):
+    use, tau_rec, tau_facil, tau_syn = [0.5, 0.1, 0.3], [100.0, 5.0, 0.2], [0.0, 500.0, 20.0], [3.0, 5.0, 9.0]
+    source = sim.Population(1, sim.SpikeSourceArray(spike_times=SPIKES))
+    cells = sim.Population(3, sim.IF_cond_exp())
+    synapses = sim.Projection(source, cells, sim.AllToAllConnector(), sim.TsodyksMarkramSynapse(weight=0.01))
+    synapses.set(U=use, tau_rec=tau_rec, tau_facil=tau_facil)
+    cells.set(tau_syn_E=tau_syn)
+    cells.record("gsyn_exc")
+    sim.run(300.0)
+    g, arrivals = signal_of(cells, "gsyn_exc"), np.rint(10 * SPIKES).astype(int) + 1
+    jumps = g[arrivals] - g[arrivals - 1] * np.exp(-0.1 / np.array(tau_syn))
+    expected = [list(releases(*each)) for each in zip(use, tau_rec, tau_facil, tau_syn, strict=True)]
+    np.testing.assert_allclose(jumps.T, 0.01 * np.array(expected), rtol=1e-9)
+
+
+@pytest.mark.parametrize(("name", "error"), [("TsodyksMarkram", 1e-6), ("StochasticTsodyksMarkram", 0.02)])
+def test_voltage_jumps_have_the_mean_of_the_model_without_an_active_state(sim, signal_of, name, error):
+    source = sim.Population(1, sim.SpikeSourceArray(spike_times=SPIKES))
+    cell = sim.Population(1, sim.IF_curr_delta(tau_m=1e12, v_thresh=1e9))
+    synapse = getattr(sim, f"{name}Synapse")(weight=1e-4, U=0.3, tau_rec=60.0, tau_facil=40.0)
+    sim.Projection(source, cell, sim.FixedNumberPreConnector(10_000, with_replacement=True), synapse)
+    cell.record("v")
+    sim.run(300.0)
+    jumps = np.diff(signal_of(cell)[:, 0])[np.rint(10 * SPIKES).astype(int)]
+    np.testing.assert_allclose(jumps, list(releases(0.3, 60.0, 40.0, 1e-6)), atol=error)
