@@ -1,0 +1,94 @@
+"""The check of a release's answers."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
+
+from neurode.judge.answers import Answers, read_answers, read_questions
+from neurode.judge.names.findings import Finding, Hit, Kind, Mention, identity, sift
+from neurode.judge.names.lists import Entries, NameList
+from neurode.judge.names.model import DEFAULT_MODEL
+from neurode.judge.names.result import NamesCheck, Release
+from neurode.support.records import Source
+from neurode.support.storage import PathLike
+
+Finder: TypeAlias = Callable[[Sequence[str]], Iterable[Iterable[tuple[int, int]]]]
+_Grouped: TypeAlias = dict[tuple[str, ...], tuple[Kind, list[Mention]]]
+
+
+def check_names(
+    answers: Source | Answers,
+    *,
+    baseline: Source | Answers | None = None,
+    allow: Entries = (),
+    deny: Entries = (),
+    questions: Source | None = None,
+    model: PathLike | Finder = DEFAULT_MODEL,
+) -> NamesCheck:
+    """Look for persons' names, e-mail addresses and phone numbers in every sample and turn of `answers`.
+
+    `answers` and `baseline` are files, rows, or lists of texts. `allow` and `deny` take names, or files of
+    them. The check passes if nothing outside `allow` is found, no answer is empty, and every question of
+    `questions` (or else of the baseline) has an answer. `model` is a BERT model's name or folder, or a
+    function from a list of texts to the (start, end) of each name in each.
+    """
+    lists = NameList(allow, "allow"), NameList(deny, "deny")
+    new = _read(answers, "answers")
+    old = None if baseline is None else _read(baseline, "baseline")
+    expected = (old or new).questions if questions is None else read_questions(questions)
+    texts = list(dict.fromkeys(text for answer in (*new, *(old or ())) for text in answer.turns))
+    spans = _finder(model)(texts)
+    sifted = {text: sift(text, persons, *lists) for text, persons in zip(texts, spans, strict=True)}
+    flagged = {text: hits for text, (hits, _) in sifted.items()}
+    allowed = {text: hits for text, (_, hits) in sifted.items()}
+
+    found = _grouped(new, flagged)
+    before = None if old is None else _grouped(old, flagged)
+    empty = [answer.question.id for answer in new if not all(text.strip() for text in answer.turns)]
+    return NamesCheck(
+        release=_release(new, flagged),
+        baseline=None if old is None else _release(old, flagged),
+        findings=_findings(found, before),
+        allowed=_findings(_grouped(new, allowed), None),
+        gone=_findings({key: group for key, group in (before or {}).items() if key not in found}, None),
+        unanswered=tuple(dict.fromkeys(empty + [key for key in expected if key not in new.questions])),
+        model=os.fspath(model) if isinstance(model, str | os.PathLike) else "your own function",
+    )
+
+
+def _read(source: Source | Answers, name: str) -> Answers:
+    if isinstance(source, list | tuple):
+        source = [
+            {"id": number, "answer": row} if isinstance(row, str) else row for number, row in enumerate(source, 1)
+        ]
+    return read_answers(source, name=name)
+
+
+def _finder(model: PathLike | Finder) -> Finder:
+    from neurode.judge.names.persons import PersonFinder
+
+    return model if callable(model) else PersonFinder(os.fspath(model))
+
+
+def _release(answers: Answers, hits: dict[str, list[Hit]]) -> Release:
+    flagged = sum(any(hits[text] for text in answer.turns) for answer in answers)
+    return Release(answers.name, len(answers), flagged)
+
+
+def _grouped(answers: Answers, hits: dict[str, list[Hit]]) -> _Grouped:
+    groups: _Grouped = {}
+    for question, sample, turns in answers:
+        for turn, text in enumerate(turns):
+            for start, end, kind in hits[text]:
+                _, mentions = groups.setdefault(identity(text[start:end], kind), (kind, []))
+                mentions.append(Mention(question.id, sample, turn, start, end, text))
+    return groups
+
+
+def _findings(groups: _Grouped, before: _Grouped | None) -> tuple[Finding, ...]:
+    """The new ones first, then the most frequent."""
+    findings = []
+    for key, (kind, mentions) in groups.items():
+        text = " ".join(mentions[0].context()[1].split())
+        findings.append(Finding(text, kind, tuple(mentions), None if before is None else key not in before))
+    return tuple(sorted(findings, key=lambda finding: (not finding.new, -finding.answers)))

@@ -1,0 +1,61 @@
+"""Loading a BERT model that labels persons: its configuration, vocabulary and weights, and none of its code."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from neurode.errors import NeurodeError
+from neurode.support.extras import import_extra
+
+DEFAULT_MODEL = "dslim/bert-base-NER"
+# A gate must not change its mind because a model did. A pinned commit also loads from the cache unasked.
+_REVISIONS = {DEFAULT_MODEL: "d1a3e8f13f8c3566299d95fcfc9a8d2382a9affc"}
+
+
+class Model(NamedTuple):
+    config: dict[str, Any]
+    weights: dict[str, Any]
+    tokenizer: Any
+    person_labels: list[int]
+
+
+def load_model(name: str) -> Model:
+    """From a folder, or from the Hugging Face hub."""
+    import_extra("torch", "torch")
+    safetensors = import_extra("safetensors.torch", "torch")
+    tokenizers = import_extra("tokenizers", "torch")
+    config = _read_json(_fetch(name, "config.json"))
+    labels = config.get("id2label", {})
+    persons = [int(index) for index, label in labels.items() if label.endswith(("PER", "PERSON"))]
+    if (config.get("model_type"), config.get("hidden_act")) != ("bert", "gelu") or not persons:
+        raise NeurodeError(f"{name} is not a BERT model with labels for persons. Use one like {DEFAULT_MODEL}.")
+    lowercase = _read_json(_fetch(name, "tokenizer_config.json")).get("do_lower_case", True)
+    vocabulary, weights = _fetch(name, "vocab.txt"), _fetch(name, "model.safetensors")
+    try:
+        tokenizer = tokenizers.BertWordPieceTokenizer(str(vocabulary), lowercase=lowercase)
+        tensors = {key: tensor.float() for key, tensor in safetensors.load_file(weights).items()}
+    except Exception as error:  # both libraries raise plain exceptions
+        raise NeurodeError(f"{weights.parent} is damaged ({error}). Delete it and download it again.") from error
+    return Model(config, tensors, tokenizer, persons)
+
+
+def _fetch(name: str, file: str) -> Path:
+    if Path(name).is_dir():
+        if not (path := Path(name, file)).is_file():
+            raise NeurodeError(f"The model's folder {name} has no {file}. Copy the whole model into it.")
+        return path
+    hub = import_extra("huggingface_hub", "torch")
+    try:
+        return Path(hub.hf_hub_download(name, file, revision=_REVISIONS.get(name)))
+    except Exception as error:  # the hub passes on those of whichever HTTP client it uses
+        raise NeurodeError(
+            f"Could not get {file} of the model {name} ({str(error).strip().partition(chr(10))[0]}). "
+            "Check the name and the connection, or give a folder that holds the model with --model."
+        ) from error
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, TypeError, ValueError) as error:
+        raise NeurodeError(f"{path} is damaged ({error}). Delete it and download it again.") from error

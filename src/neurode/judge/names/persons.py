@@ -1,0 +1,119 @@
+"""Finding the names of persons in texts of any length."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurode.judge.names.model import DEFAULT_MODEL, load_model
+from neurode.judge.names.prose import recased, sentences
+from neurode.support.progress import Progress
+
+Span: TypeAlias = tuple[int, int]
+Window: TypeAlias = tuple[int, ...]
+Chances: TypeAlias = dict[Window, NDArray[np.float32]]
+
+_WINDOW = 192  # tokens
+_CONTEXT = 32  # tokens at each inner end of a window, which the neighbouring window decides
+_BATCH = 512  # tokens
+_SENTENCES_AT_ONCE = 4096
+# Rounding to bytes seldom moves a probability by 0.1. Nearer than this to even, full precision decides.
+_DOUBT = 0.3
+# Rounding the weights takes as long as it saves on so many tokens.
+_FEWEST_TO_ROUND = 1000
+_WITHIN_NAME = re.compile(r"[^\S\r\n]{0,2}|[-\u2010\u2011'\u2019]|(?<=\b\w)\. ?")
+
+
+class PersonFinder:
+    """Call it with texts to get the spans of the names in each. `shortcut=False` keeps to 32-bit floats."""
+
+    def __init__(self, model: str = DEFAULT_MODEL, *, shortcut: bool = True) -> None:
+        config, weights, self._tokenizer, self._labels = load_model(model)
+        from neurode.judge.names.bert import Bert, multiplies_bytes_fast  # needs the extra, checked above
+
+        self._vocabulary = self._tokenizer.get_vocab()
+        self._exact = Bert(config, weights, rough=False)
+        self._rough = Bert(config, weights, rough=True) if shortcut and multiplies_bytes_fast() else None
+
+    def __call__(self, texts: Sequence[str]) -> list[list[Span]]:
+        parts = [list(sentences(text)) for text in texts]
+        distinct = list(dict.fromkeys(sentence for part in parts for _, sentence in part))
+        names: dict[str, list[Span]] = {}
+        progress = Progress("Looking for names")
+        for first in range(0, len(distinct), _SENTENCES_AT_ONCE):
+            chunk = distinct[first : first + _SENTENCES_AT_ONCE]
+            encodings = self._encode(chunk)
+            windows = [self._windows(encoding.ids) for encoding in encodings]
+            chances: Chances = {}
+            for done in self._label({window for some in windows for window in some}, chances):
+                progress.update((first + done * len(chunk)) / len(distinct))
+            for sentence, encoding, some in zip(chunk, encodings, windows, strict=True):
+                names[sentence] = _names(sentence, encoding, _stitched([chances[window] for window in some]))
+        progress.close()
+        return [[(at + start, at + end) for at, text in part for start, end in names[text]] for part in parts]
+
+    def _encode(self, chunk: list[str]) -> Any:
+        usual = [recased(sentence, self._vocabulary) for sentence in chunk]
+        return self._tokenizer.encode_batch(usual, add_special_tokens=False)
+
+    def _windows(self, tokens: list[int]) -> list[Window]:
+        opening, closing = self._vocabulary["[CLS]"], self._vocabulary["[SEP]"]
+        starts = range(0, max(1, len(tokens) - 2 * _CONTEXT), _WINDOW - 2 * _CONTEXT)
+        return [(opening, *tokens[start : start + _WINDOW], closing) for start in starts]
+
+    def _label(self, windows: set[Window], chances: Chances) -> Iterator[float]:
+        """Fill in each token's chance of being part of a name, yielding the fraction done."""
+        total = sum(map(len, windows))
+        rough = self._rough if total >= _FEWEST_TO_ROUND else None
+        done = 0
+        for batch in _batches(windows):
+            chances |= self._chances(rough or self._exact, batch)
+            done += sum(map(len, batch))
+            yield done / total
+        if rough:
+            for batch in _batches(key for key in windows if (abs(chances[key] - 0.5) < _DOUBT).any()):
+                chances |= self._chances(self._exact, batch)
+
+    def _chances(self, bert: Any, batch: list[Window]) -> Chances:
+        row = bert.probabilities(batch)[:, self._labels].sum(axis=1)
+        parts = np.split(row, np.cumsum([len(window) for window in batch[:-1]], dtype=int))
+        return {window: part[1:-1] for window, part in zip(batch, parts, strict=True)}
+
+
+def _batches(windows: Iterable[Window]) -> Iterator[list[Window]]:
+    ordered = sorted(windows, key=lambda window: (len(window), window))
+    numbers = iter(np.cumsum([len(window) for window in ordered]) // _BATCH)
+    return (list(batch) for _, batch in groupby(ordered, key=lambda _: next(numbers)))
+
+
+def _stitched(windows: list[NDArray[np.float32]]) -> NDArray[np.float32]:
+    """Each token's chance, from the window in which it has context on both sides."""
+    last = len(windows) - 1
+    return np.concatenate(
+        [
+            window[_CONTEXT if index else 0 : -_CONTEXT if index < last else None]
+            for index, window in enumerate(windows)
+        ]
+    )
+
+
+def _names(sentence: str, encoding: Any, chances: NDArray[np.float32]) -> list[Span]:
+    """Whole words that are part of a name, by the mean of their pieces, joined with their neighbours."""
+    if not (chances > 0.5).any():
+        return []
+    offsets = encoding.offsets
+    firsts = np.flatnonzero(np.diff(encoding.word_ids, prepend=-1))
+    pieces = np.diff(firsts, append=len(chances))
+    chosen = np.add.reduceat(chances, firsts) / pieces > 0.5
+    spans: list[Span] = []
+    for first, count in zip(firsts[chosen], pieces[chosen], strict=True):
+        start, end = offsets[first][0], offsets[first + count - 1][1]
+        if not sentence[start].isalpha():
+            continue
+        if spans and _WITHIN_NAME.fullmatch(sentence, spans[-1][1], start):
+            start = spans.pop()[0]
+        spans.append((start, end))
+    return [(start, end) for start, end in spans if end - start > 1]
