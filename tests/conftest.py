@@ -1,9 +1,12 @@
 import os
+import shlex
 import signal
 
 import matplotlib
 import pytest
 from hypothesis import settings
+
+from neurode.cli import main
 
 matplotlib.use("Agg")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
@@ -29,3 +32,17 @@ def dask_executor(tmp_path):
         Client(cluster) as client,
     ):
         yield client.get_executor()
+
+
+@pytest.fixture
+def neurode(tmp_path, monkeypatch, capsys):
+    """Runs a command line in an empty folder, and gives its exit status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line):
+        monkeypatch.setattr("sys.argv", ["neurode", *shlex.split(line)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run

@@ -5,17 +5,37 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from neurode.judge.answers import Answers, read_answers
+    from neurode.judge.asking import ask
+    from neurode.judge.comparing import Comparison, compare
+    from neurode.judge.endpoint import Endpoint, EndpointError, EndpointJudge
+    from neurode.judge.grading import Grades, grade
     from neurode.judge.protocol import Judge
 
 __all__ = [
     "Answers",
+    "Comparison",
+    "Endpoint",
+    "EndpointError",
+    "EndpointJudge",
+    "Grades",
     "Judge",
+    "ask",
+    "compare",
+    "grade",
     "read_answers",
 ]
 
 _MODULES = {
     "Answers": "answers",
+    "Comparison": "comparing",
+    "Endpoint": "endpoint",
+    "EndpointError": "endpoint",
+    "EndpointJudge": "endpoint",
+    "Grades": "grading",
     "Judge": "protocol",
+    "ask": "asking",
+    "compare": "comparing",
+    "grade": "grading",
     "read_answers": "answers",
 }
 

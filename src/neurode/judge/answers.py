@@ -15,6 +15,7 @@ _ID = ("id", "question_id")
 _QUESTION = ("question", "turns", "instruction", "prompt")
 _ANSWER = ("answer", "output", "response")
 _REFERENCE = ("reference", "reference_answer")
+_MODEL = ("model", "model_id", "generator")
 _IDS_NAMED = 8
 
 
@@ -25,8 +26,8 @@ class Question:
     turns: tuple[str, ...]
     """What the user says in each turn. Empty where a file holds only ids and answers."""
     references: tuple[str, ...] = ()
-    numbered: bool = field(default=False, compare=False)
-    """Whether the file gave the id as a number."""
+    given_id: object = field(default=None, compare=False)
+    """The id as it was written, which may be a number. None if there was none."""
 
     def reference(self, turn: int) -> str:
         return self.references[turn] if turn < len(self.references) else ""
@@ -47,6 +48,8 @@ class Answers:
     questions: dict[str, Question]
     samples: dict[str, list[tuple[str, ...]]] = field(repr=False)
     """For each id, the turns of each answer."""
+    model: str | None = None
+    """The model that wrote them, if the file says."""
 
     def __iter__(self) -> Iterator[Answer]:
         for key, question in self.questions.items():
@@ -66,6 +69,8 @@ class Answers:
                 f"{self.name} does not say what was asked for {name_ids(bare)}. "
                 'Give each row a "question", or name the file of questions with --questions.'
             )
+        if uneven := [question.id for question, _, turns in self if len(turns) != len(question.turns)]:
+            raise NeurodeError(f"{self.name} does not have one answer for each turn of {name_ids(uneven)}.")
 
 
 def read_questions(source: Source) -> dict[str, Question]:
@@ -111,7 +116,7 @@ def read_answers(
         if not (shared := given_references.keys() & known.keys()):
             raise FileError(f"{_describe(references)} has no id in common with {answers.name}.")
         known |= {key: replace(known[key], references=given_references[key][0]) for key in shared}
-    return _checked_turns(replace(answers, questions=known))
+    return replace(answers, questions=known)
 
 
 def question_of(record: Record) -> Question:
@@ -123,8 +128,13 @@ def question_of(record: Record) -> Question:
     key = "" if given is None else _identifier(record, given)
     if not key and not turns:
         raise FileError(f'{record.where} has neither an "id" nor a "question". Add them, or delete the row.')
-    key = key or "q-" + hashlib.sha256(ascii([turn.split() for turn in turns]).encode()).hexdigest()[:12]
-    return Question(key, turns, _turns(record, _REFERENCE), numbered=type(given) is int)
+    references = _turns(record, _REFERENCE)
+    if len(turns) == 1 < len(references):  # several right answers to one question
+        references = ("\nor: ".join(filter(None, references)),)
+    if key:
+        return Question(key, turns, references, given if type(given) is int else key)
+    digest = hashlib.sha256(json.dumps([turn.split() for turn in turns]).encode()).hexdigest()
+    return Question(f"q-{digest[:12]}", turns, references)
 
 
 def name_ids(ids: Iterable[str]) -> str:
@@ -138,8 +148,10 @@ def _read_rows(source: Source, name: str, fields: tuple[str, ...] = _ANSWER) -> 
     questions: dict[str, Question] = {}
     samples: dict[str, dict[str, tuple[str, ...]]] = {}
     repeated = []
+    model = None
     for record in read_records(source, (*_ID, *_QUESTION, *fields)):
         question = question_of(record)
+        model = model or _field(record, _MODEL)
         if questions.setdefault(question.id, question).turns != question.turns:
             repeated.append(question.id)
         earlier = samples.setdefault(question.id, {})
@@ -155,7 +167,8 @@ def _read_rows(source: Source, name: str, fields: tuple[str, ...] = _ANSWER) -> 
     if not questions:
         raise FileError(f"{_describe(source)} holds no answers.")
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else name
-    return Answers(name, questions, {key: list(found.values()) for key, found in samples.items()})
+    in_order = {key: list(found.values()) for key, found in samples.items()}
+    return Answers(name, questions, in_order, str(model) if model else None)
 
 
 def _samples(record: Record, fields: tuple[str, ...], n_earlier: int) -> list[tuple[str, tuple[str, ...]]]:
@@ -200,15 +213,6 @@ def _mt_bench_questions(source: Source | Answers) -> Path | None:
     """MT-Bench keeps question.jsonl in the folder above its answers."""
     folders = Path(source).absolute().parents[:2] if isinstance(source, str | os.PathLike) else ()
     return next((path for folder in folders if (path := folder / "question.jsonl").is_file()), None)
-
-
-def _checked_turns(answers: Answers) -> Answers:
-    uneven = [
-        question.id for question, _, turns in answers if question.turns and len(turns) != len(question.turns)
-    ]
-    if uneven:
-        raise FileError(f"{answers.name} does not have one answer for each turn of {name_ids(uneven)}.")
-    return answers
 
 
 def _describe(source: Source) -> str:

@@ -101,8 +101,10 @@ class Judge(Protocol):
     batch_size: int
     """The fewest pairs that keep it busy. Early stopping looks at the result after so many."""
     usage: Usage
-    notes: list[str]
-    """Sentences for the report, such as which parameters an endpoint refused."""
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences for the report, such as which parameters an endpoint refused."""
 
     def compare(self, pairs: Sequence[Pair]) -> Iterator[Verdict]: ...
 

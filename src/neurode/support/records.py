@@ -4,20 +4,26 @@ import csv
 import io
 import json
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from neurode.errors import FileError, NeurodeError
-from neurode.support.storage import PathLike, read_text
+from neurode.support.storage import PathLike, atomic_write, check_version, read_text
 from neurode.support.tables import words
 
 Source: TypeAlias = PathLike | Iterable[Any]
 """A path, or the rows themselves: mappings, or a data frame."""
 
+VERSION_FIELD = "neurode_format"
+
+_VERSION = 1
+_FORMULA = re.compile(r"'*[-=+@\t\r]")  # with any marks before it, so that reading can undo the mark
 _SEPARATORS = ",;\t|"
 _LONGEST_CELL = 2**31 - 1
+_ODD_LINE_ENDS = {end: f"\\u{end:04x}" for end in (0x85, 0x2028, 0x2029)}  # other programs split lines there
 
 
 class Record(NamedTuple):
@@ -32,10 +38,40 @@ def read_records(source: Source, expected: Collection[str]) -> Iterator[Record]:
     if not isinstance(source, str | os.PathLike):
         return _from_objects(source)
     text = read_text(source)
-    suffix, start = Path(source).suffix.lower(), text.lstrip()[:1]
-    if suffix in (".csv", ".tsv") or (suffix not in (".json", ".jsonl", ".ndjson") and start not in "[{"):
-        return _from_csv(source, text, expected)
-    return _from_json(source, text)
+    is_json = Path(source).suffix.lower() in (".json", ".jsonl", ".ndjson") or text.lstrip()[:1] in "[{"
+    return _from_json(source, text) if is_json and not is_table(source) else _from_csv(source, text, expected)
+
+
+def write_records(path: PathLike, rows: Sequence[Mapping[str, object]]) -> None:
+    """As a table or a JSON array if the suffix says so, and else as JSON Lines."""
+    stamped = [{**row, VERSION_FIELD: _VERSION} for row in rows]
+    suffix = Path(path).suffix.lower()
+    if is_table(path):
+        text = _as_table(stamped, "\t" if suffix == ".tsv" else ",")
+    else:
+        lines = [json.dumps(row, ensure_ascii=False).translate(_ODD_LINE_ENDS) for row in stamped]
+        text = "[\n" + ",\n".join(lines) + "\n]\n" if suffix == ".json" else "\n".join([*lines, ""])
+    with atomic_write(path) as file:
+        file.write(text.encode(errors="replace"))
+
+
+def is_table(path: PathLike) -> bool:
+    return Path(path).suffix.lower() in (".csv", ".tsv")
+
+
+def _as_table(rows: Sequence[Mapping[str, object]], separator: str) -> str:
+    """A spreadsheet must take each text as text, and never as a formula."""
+    file = io.StringIO()
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    writer = csv.DictWriter(file, names, delimiter=separator, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writeheader()
+    for row in rows:
+        writer.writerow({name: f"'{cell}" if _is_formula(cell) else cell for name, cell in row.items()})
+    return file.getvalue()
+
+
+def _is_formula(cell: object) -> bool:
+    return isinstance(cell, str) and bool(_FORMULA.match(cell))
 
 
 @lru_cache(maxsize=256)
@@ -46,7 +82,10 @@ def _field_name(name: object) -> str:
 def _record(where: str, item: Any) -> Record:
     if not isinstance(item, Mapping):
         raise FileError(f'{where}: expected an object like {{"question": "...", "answer": "..."}}.')
-    return Record(where, {_field_name(name): value for name, value in item.items()})
+    fields = {_field_name(name): value for name, value in item.items()}
+    if (version := str(fields.get(VERSION_FIELD))).isdecimal():
+        check_version(where, int(version), _VERSION)
+    return Record(where, fields)
 
 
 def _from_objects(rows: Any) -> Iterator[Record]:
@@ -104,8 +143,10 @@ def _from_csv(path: PathLike, text: str, expected: Collection[str]) -> Iterator[
                 f"{where}: there are more values than column names. "
                 f"Put quotation marks around a value that holds {separator!r}."
             )
+        if VERSION_FIELD in names:
+            cells = [cell.removeprefix("'") if _is_formula(cell) else cell for cell in cells]
         if any(cell.strip() for cell in cells):
-            yield Record(where, dict(zip(names, cells, strict=False)))
+            yield _record(where, dict(zip(names, cells, strict=False)))
 
 
 def _find_header(path: PathLike, file: io.StringIO, expected: Collection[str]) -> tuple[int, str, list[str]]:

@@ -62,7 +62,8 @@ def position_bias(
 
 def same_verdict(scores: Floats, others: Floats) -> Floats:
     """1 where both scores favour the same answer or both are ties, 0 where not, NaN where either is."""
-    return 1 - np.abs(np.sign(np.sign(scores - 0.5) - np.sign(others - 0.5)))
+    same = np.sign(scores - 0.5) == np.sign(others - 0.5)
+    return np.where(np.isnan(scores + others), np.nan, same)
 
 
 def verbosity_bias(
@@ -84,7 +85,7 @@ def verbosity_bias(
         balanced = added(rescaled(new_longer, 0.5), rescaled(old_longer, 0.5))
     else:
         balanced = None
-    return overall and VerbosityBias(overall, balanced)
+    return VerbosityBias(overall, balanced) if overall else None
 
 
 def length_controlled_rate(

@@ -19,7 +19,7 @@ class LogisticFit:
         from scipy.special import stdtrit
 
         value = float(row @ self.coefficients)
-        error = math.sqrt(max(0.0, row @ self.covariance @ row))
+        error = math.sqrt(max(0.0, float(row @ self.covariance @ row)))
         reach = float(stdtrit(max(1, self.questions - 1), 1 - tail)) * error
         return Amount(value, value - reach, value + reach)
 

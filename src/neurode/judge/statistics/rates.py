@@ -55,7 +55,7 @@ def mean_score(
     if not lowest < highest or ((marks < lowest) | (marks > highest)).any():
         raise NeurodeError(f"values must lie on a scale that rises from {lowest:g} to {highest:g}.")
     rate = win_rate((marks - lowest) / (highest - lowest), questions, confidence=confidence)
-    return rate and Amount(*astuple(rescaled(rate, highest - lowest, lowest)))
+    return Amount(*astuple(rescaled(rate, highest - lowest, lowest))) if rate else None
 
 
 def questions_needed(

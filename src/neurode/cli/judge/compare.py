@@ -1,0 +1,73 @@
+"""`neurode judge compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from neurode.cli.judge import options
+
+_SECOND = "A second judge, to measure self-preference"
+
+
+def compare(
+    releases: Annotated[
+        list[Path],
+        Argument(
+            help="Files of answers, the old first and the new last.", metavar="OLD NEW...", show_default=False
+        ),
+    ],
+    margin: Annotated[float, Option(help="Pass if the win rate is surely above 0.5 minus this.")] = 0.05,
+    controls: Annotated[int, Option(help="How many pairs with an obvious answer test the judge.")] = 10,
+    early_stop: Annotated[
+        bool, Option("--early-stop", help="Stop once either release is surely better.")
+    ] = False,
+    seed: Annotated[int, Option(help="Fixes the order of the questions.")] = 0,
+    labels: Annotated[
+        Path | None, Option(help="People's verdicts: id, and winner (old, new or tie).")
+    ] = None,
+    questions: options.Questions = None,
+    references: options.References = None,
+    solve_first: options.SolveFirst = False,
+    report: options.Report = None,
+    out: options.Out = None,
+    as_json: options.AsJson = False,
+    judge_url: options.JudgeUrl = None,
+    judge_model: options.JudgeModel = None,
+    key_env: options.KeyEnv = None,
+    concurrency: options.Concurrency = 8,
+    timeout: options.Timeout = 120,
+    budget: options.Budget = None,
+    reply_tokens: options.ReplyTokens = 2048,
+    cache: options.CachePath = None,
+    no_cache: options.NoCache = False,
+    second_judge_url: Annotated[str | None, Option(help="As --judge-url.", rich_help_panel=_SECOND)] = None,
+    second_judge_model: Annotated[
+        str | None, Option(help="As --judge-model.", rich_help_panel=_SECOND)
+    ] = None,
+    second_key_env: Annotated[str | None, Option(help="As --key-env.", rich_help_panel=_SECOND)] = None,
+) -> None:
+    """Is the new release better? Exits with 0 only on evidence that it is no worse, and else with 1."""
+    from neurode.cli.outputs import check_outputs
+    from neurode.judge import compare
+
+    check_outputs(
+        {"--report": report, "--out": out}, inputs=[*releases, labels, questions, references, cache]
+    )
+    kept = options.cache_choice(cache, no_cache)
+    endpoint = dict(concurrency=concurrency, timeout=timeout, budget=budget, reply_tokens=reply_tokens)
+    second = (second_judge_url, second_judge_model, second_key_env)
+    result = compare(
+        *releases,
+        judge=options.make_judge(judge_url, judge_model, key_env, kept, endpoint),
+        second_judge=options.make_judge(*second, kept, endpoint) if any(second) else None,
+        questions=questions,
+        references=references,
+        labels=labels,
+        solve_first=solve_first,
+        controls=controls,
+        early_stop=early_stop,
+        margin=margin,
+        seed=seed,
+    )
+    options.deliver(result, result.passed, report, out, as_json)

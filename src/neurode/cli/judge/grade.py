@@ -1,0 +1,64 @@
+"""`neurode judge grade`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from neurode.cli.judge import options
+from neurode.errors import FileError
+
+
+def grade(
+    answers: Annotated[Path, Argument(help="A file of answers.", show_default=False)],
+    rubric: Annotated[
+        str | None,
+        Option(help="What a good answer is: a text, or a .txt or .md file.", show_default="general quality"),
+    ] = None,
+    rule: Annotated[
+        list[str] | None, Option(help="A rule that each answer keeps or breaks. Repeatable.")
+    ] = None,
+    rules: Annotated[Path | None, Option(help="A file with one rule on each line.")] = None,
+    questions: options.Questions = None,
+    references: options.References = None,
+    solve_first: options.SolveFirst = False,
+    report: options.Report = None,
+    out: options.Out = None,
+    as_json: options.AsJson = False,
+    judge_url: options.JudgeUrl = None,
+    judge_model: options.JudgeModel = None,
+    key_env: options.KeyEnv = None,
+    concurrency: options.Concurrency = 8,
+    timeout: options.Timeout = 120,
+    budget: options.Budget = None,
+    reply_tokens: options.ReplyTokens = 2048,
+    cache: options.CachePath = None,
+    no_cache: options.NoCache = False,
+) -> None:
+    """Score each answer from 1 to 10 on a rubric, or check it against yes/no rules."""
+    from neurode.cli.outputs import check_outputs
+    from neurode.judge import grade
+
+    inputs = [answers, rules, questions, references, cache, options.file_named(rubric)]
+    check_outputs({"--report": report, "--out": out}, inputs)
+    endpoint = dict(concurrency=concurrency, timeout=timeout, budget=budget, reply_tokens=reply_tokens)
+    result = grade(
+        answers,
+        rubric=options.text_or_file(rubric),
+        rules=[*(rule or []), *(_read_rules(rules) if rules else [])],
+        judge=options.make_judge(
+            judge_url, judge_model, key_env, options.cache_choice(cache, no_cache), endpoint
+        ),
+        questions=questions,
+        references=references,
+        solve_first=solve_first,
+    )
+    options.deliver(result, result.is_complete, report, out, as_json)
+
+
+def _read_rules(path: Path) -> list[str]:
+    from neurode.support.storage import read_text
+
+    if not (rules := [line.strip() for line in read_text(path).splitlines() if line.strip()]):
+        raise FileError(f"{path} holds no rules. Write one on each line.")
+    return rules

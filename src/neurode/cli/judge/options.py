@@ -1,0 +1,102 @@
+"""The options that several of the judge's commands take, and what they do with a result."""
+
+from __future__ import annotations
+
+import json
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Exit, Option
+
+from neurode.cli.status import GATE_FAILED
+from neurode.errors import NeurodeError
+
+if TYPE_CHECKING:
+    from neurode.judge import Comparison, Grades, Judge
+
+_JUDGE = "The judge"
+
+JudgeUrl = Annotated[
+    str | None,
+    Option(help="An OpenAI-compatible endpoint.", show_default="a weak local model", rich_help_panel=_JUDGE),
+]
+JudgeModel = Annotated[
+    str | None,
+    Option(help="The endpoint's model; with no URL, a Hugging Face model or folder.", rich_help_panel=_JUDGE),
+]
+KeyEnv = Annotated[
+    str | None,
+    Option(
+        help="The environment variable that holds the key.",
+        show_default="OPENAI_API_KEY for OpenAI's own host, else no key",
+    ),
+]
+Concurrency = Annotated[int, Option(help="The most requests in flight.", rich_help_panel=_JUDGE)]
+Timeout = Annotated[float, Option(help="Seconds to wait for a reply.")]
+Budget = Annotated[
+    int | None, Option(help="The most tokens that an endpoint's judge may spend.", rich_help_panel=_JUDGE)
+]
+ReplyTokens = Annotated[int, Option(help="The most tokens in one reply.", rich_help_panel=_JUDGE)]
+CachePath = Annotated[
+    Path | None,
+    Option(help="The file of cached calls.", show_default="in the user's cache", rich_help_panel=_JUDGE),
+]
+NoCache = Annotated[bool, Option("--no-cache", help="Keep no calls on disk.", rich_help_panel=_JUDGE)]
+Questions = Annotated[Path | None, Option(help="The questions, where the answers come with ids alone.")]
+References = Annotated[Path | None, Option(help="Reference answers, by id.")]
+SolveFirst = Annotated[
+    bool, Option("--solve-first", help="Have the judge answer first, where there is no reference.")
+]
+Report = Annotated[Path | None, Option(help="Write a self-contained HTML report.")]
+Out = Annotated[Path | None, Option(help="Save every verdict with its reasons, as .jsonl or .csv.")]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
+
+
+def cache_choice(path: Path | None, no_cache: bool) -> Path | bool:
+    if path and no_cache:
+        raise NeurodeError("Give either --cache or --no-cache.")
+    return path or not no_cache
+
+
+def make_judge(
+    url: str | None, model: str | None, key_env: str | None, cache: Path | bool, endpoint: dict[str, Any]
+) -> Judge:
+    if url is None:
+        if key_env or endpoint["budget"] is not None:
+            raise NeurodeError("A key and a budget are for an endpoint. Give the judge's URL too.")
+        from neurode.judge.local import LocalJudge
+
+        return LocalJudge(cache=cache) if model is None else LocalJudge(model, cache=cache)
+    if model is None:
+        raise NeurodeError("A judge's URL needs the name of its model too, as in --judge-model NAME.")
+    from neurode.judge.endpoint import EndpointJudge
+
+    return EndpointJudge(url, model, key_env=key_env, cache=cache, **endpoint)
+
+
+def deliver(
+    result: Comparison | Grades, passed: bool, report: Path | None, out: Path | None, as_json: bool
+) -> None:
+    if out:
+        result.save(out)
+    if report:
+        result.report(report, shlex.join(["neurode", *sys.argv[1:]]))
+    if as_json:
+        print(json.dumps(result.summary()))
+    else:
+        print(f"{result}\n\nReport in {report}" if report else result)
+    if not passed:
+        raise Exit(GATE_FAILED)
+
+
+def file_named(value: str | None) -> Path | None:
+    """For an option that takes a text or a file. It goes by the suffix, so a mistyped name is an error."""
+    return Path(value) if value and value.lower().endswith((".txt", ".md")) else None
+
+
+def text_or_file(value: str | None) -> str | None:
+    from neurode.support.storage import read_text
+
+    return read_text(file).strip() if (file := file_named(value)) else value

@@ -1,0 +1,5 @@
+"""Collecting a chatbot's answers to a panel of questions."""
+
+from neurode.judge.asking.run import ask
+
+__all__ = ["ask"]

@@ -1,0 +1,127 @@
+"""`ask`: from a panel of questions to a file of answers."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeAlias
+
+from neurode.errors import NeurodeError
+from neurode.judge.answers import Answer, Answers, Question, name_ids, read_questions
+from neurode.judge.asking.chatbots import EndpointChatbot, FunctionChatbot, History
+from neurode.judge.asking.output import Output
+from neurode.judge.endpoint import Endpoint
+from neurode.judge.endpoint.faults import CallError
+from neurode.judge.results import count, with_progress
+from neurode.support.arguments import whole_number
+from neurode.support.records import Source, is_table
+from neurode.support.storage import PathLike
+
+_Chatbot: TypeAlias = EndpointChatbot | FunctionChatbot
+
+
+def ask(
+    questions: Source,
+    chatbot: Endpoint | Callable[..., str],
+    *,
+    out: PathLike | None = None,
+    samples: int = 1,
+    system: str | None = None,
+    temperature: float | None = None,
+    concurrency: int = 1,
+) -> Answers:
+    """Put each question to a chatbot `samples` times. Nothing is cached, but an interrupted `out` is resumed.
+
+    A function is called with the question, and with the earlier messages too if it has a parameter `history`.
+    `concurrency` is for functions, and `system` and `temperature` are for endpoints.
+    """
+    panel = read_questions(questions)
+    samples = whole_number(samples, "samples", at_least=1, at_most=10_000)
+    has_turns = any(len(question.turns) > 1 for question in panel.values())
+    asked = _chatbot(chatbot, system, temperature, concurrency, has_turns)
+    if out is not None and has_turns and is_table(out):
+        raise NeurodeError(
+            "A table cannot hold questions of several turns. Give --out a name ending in .jsonl."
+        )
+    output = None if out is None else Output(out, asked.identity)
+
+    wanted = [(question, sample) for question in panel.values() for sample in range(samples)]
+    collected = _collect(wanted, asked, output)
+    by_id = {key: collected[place * samples : (place + 1) * samples] for place, key in enumerate(panel)}
+    answers = Answers(asked.name, panel, by_id, asked.name)
+    for note in asked.notes:
+        print(note, file=sys.stderr)
+    if output is None:
+        return answers
+    if output.finish([_row(answer, asked.name, samples) for answer in answers]):
+        print(f"The answers that {output.path} held are now in {output.previous}.", file=sys.stderr)
+    return replace(answers, name=os.fspath(output.path))
+
+
+def _chatbot(
+    chatbot: object, system: str | None, temperature: float | None, concurrency: int, has_turns: bool
+) -> _Chatbot:
+    if isinstance(chatbot, Endpoint):
+        if concurrency != 1:
+            raise NeurodeError(
+                "An endpoint has a concurrency of its own: Endpoint(url, model, concurrency=8)."
+            )
+        return EndpointChatbot(chatbot, system, temperature)
+    if not callable(chatbot):
+        raise NeurodeError(
+            f"The chatbot must be a function or an Endpoint(url, model), not {type(chatbot).__name__}."
+        )
+    if system is not None or temperature is not None:
+        raise NeurodeError("A system prompt and a temperature are for endpoints. A function sets its own.")
+    return FunctionChatbot(
+        chatbot, whole_number(concurrency, "concurrency", at_least=1, at_most=1000), has_turns
+    )
+
+
+def _collect(
+    wanted: Sequence[tuple[Question, int]], chatbot: _Chatbot, output: Output | None
+) -> list[tuple[str, ...]]:
+    kept = [output and output.kept(*task) for task in wanted]
+    missing = [task for task, turns in zip(wanted, kept, strict=True) if not turns]
+    if output and len(missing) < len(wanted):
+        earlier = count(len(wanted) - len(missing), "answer")
+        print(
+            f"Resuming after {earlier}. If the chatbot has changed, delete {output.unfinished}.",
+            file=sys.stderr,
+        )
+    failures: dict[str, CallError] = {}
+
+    def answer(task: tuple[Question, int]) -> tuple[str, ...]:
+        try:
+            turns = _converse(task[0], chatbot)
+        except CallError as error:
+            failures[task[0].id] = error
+            return ()
+        if output:
+            output.add(*task, turns)
+        return turns
+
+    fresh = iter(list(with_progress(chatbot.map(answer, missing), len(missing), "Asking")))
+    if failures:
+        again = " Run this again to ask only what is missing." if output else ""
+        raise NeurodeError(
+            f"No answer came for {name_ids(sorted(failures))}: {failures[min(failures)]}{again}"
+        )
+    return [turns or next(fresh) for turns in kept]
+
+
+def _converse(question: Question, chatbot: _Chatbot) -> tuple[str, ...]:
+    history: History = []
+    for turn in question.turns:
+        reply = chatbot.reply(turn, history).encode(errors="replace").decode()
+        history += [{"role": "user", "content": turn}, {"role": "assistant", "content": reply}]
+    return tuple(message["content"] for message in history[1::2])
+
+
+def _row(answer: Answer, model: str, samples: int) -> dict[str, object]:
+    question = answer.question
+    row: dict[str, object] = {"id": question.id if question.given_id is None else question.given_id}
+    row |= {"sample": answer.sample} if samples > 1 else {}
+    texts = {"question": question.turns, "answer": answer.turns, "reference": question.references}
+    row |= {name: turns[0] if len(question.turns) == 1 else turns for name, turns in texts.items() if turns}
+    return row | {"model": model}

@@ -1,0 +1,141 @@
+"""What besides quality may be behind a win rate, and what people and a second judge say of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from neurode.judge import statistics
+from neurode.judge.answers import Answers
+from neurode.judge.comparing.labels import Labels
+from neurode.judge.comparing.matches import Match
+from neurode.judge.statistics import Agreement, Estimate, PositionBias, VerbosityBias, WinRate
+
+
+@dataclass(frozen=True)
+class Biases:
+    position: PositionBias | None
+    verbosity: VerbosityBias | None
+    length_controlled: Estimate | None
+
+    @classmethod
+    def of(cls, matches: Sequence[Match]) -> Self:
+        read = [match for match in matches if match.score is not None and not match.is_identical]
+        new_first = [match.verdict.swapped.value for match in read]
+        new_second = [1 - (match.verdict.in_order.value or 0) for match in read]
+        new_lengths = [len(match.pair.second[-1]) for match in matches]
+        old_lengths = [len(match.pair.first[-1]) for match in matches]
+        columns = (scores_of(matches), new_lengths, old_lengths, ids_of(matches))
+        return cls(
+            statistics.position_bias(new_first, new_second, ids_of(read)),
+            statistics.verbosity_bias(*columns),
+            statistics.length_controlled_rate(*columns),
+        )
+
+    def facts(self) -> dict[str, str]:
+        facts = {"At equal length": str(self.length_controlled or "unknown: length and release go together")}
+        if position := self.position:
+            facts["Position"] = (
+                f"the first answer wins {position.first_wins}; "
+                f"both orders agree on {position.consistent.value:.0%}"
+            )
+        if verbosity := self.verbosity:
+            facts["Verbosity"] = f"the longer answer wins {verbosity.balanced or verbosity.longer_wins}"
+        return facts
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self.position and self.position.found:
+            place = "first" if self.position.first_wins.value > 0.5 else "second"
+            notes.append(f"The judge favours the answer shown {place}. Judging both orders cancels that.")
+        if self.verbosity and self.verbosity.found and (balanced := self.verbosity.balanced):
+            kind = "longer" if balanced.value > 0.5 else "shorter"
+            notes.append(f"The judge favours {kind} answers, so see the win rate at equal length too.")
+        return notes
+
+    def summary(self) -> dict[str, Any]:
+        position, verbosity = self.position, self.verbosity
+        return {
+            "length_controlled": plain(self.length_controlled),
+            "position_bias": position
+            and {"first_wins": plain(position.first_wins), "consistent": plain(position.consistent)},
+            "verbosity_bias": verbosity
+            and {"longer_wins": plain(verbosity.longer_wins), "balanced": plain(verbosity.balanced)},
+        }
+
+
+@dataclass(frozen=True)
+class Humans:
+    agreement: Agreement | None
+    corrected: Estimate | None
+    """The win rate that people would give on all pairs."""
+
+    @classmethod
+    def of(cls, matches: Sequence[Match], labels: Labels) -> Self:
+        given = [labels.get((match.id, match.sample, match.turn)) for match in matches]
+        columns = (scores_of(matches), given, ids_of(matches))
+        return cls(statistics.agreement(*columns), statistics.corrected_win_rate(*columns))
+
+    def facts(self) -> dict[str, str]:
+        corrected = {"Corrected by labels": str(self.corrected)} if self.corrected else {}
+        return corrected | {"Human labels": _in_words(self.agreement)}
+
+    def summary(self) -> dict[str, Any]:
+        return {"corrected_win_rate": plain(self.corrected), **_plain_agreement(self.agreement)}
+
+
+@dataclass(frozen=True)
+class SecondOpinion:
+    rate: WinRate | None
+    agreement: Agreement | None
+    gap: Estimate | None
+    """How much higher the win rate is under the first judge."""
+    self_preference: Estimate | None
+    """How much a release gains under the judge of its own family, where the names show such a judge."""
+
+    @classmethod
+    def of(cls, first: Sequence[Match], second: Sequence[Match], lean: int) -> Self:
+        """`lean` is the first judge's `kinship` minus the second's."""
+        ids, one, other = ids_of(first), scores_of(first), scores_of(second)
+        gap = statistics.self_preference(one, other, ids)
+        own = gap if lean > 0 else statistics.self_preference(other, one, ids) if lean < 0 else None
+        return cls(statistics.win_rate(other, ids), statistics.agreement(one, other, ids), gap, own)
+
+    def facts(self) -> dict[str, str]:
+        facts = {"By the second judge": f"{self.rate or 'no win rate'}; {_in_words(self.agreement)}"}
+        if self.self_preference:
+            facts["Self-preference"] = f"a release gains {self.self_preference} under its own family's judge"
+        elif self.gap:
+            facts["Between judges"] = f"the new release gains {self.gap} under the first"
+        return facts
+
+    def summary(self) -> dict[str, Any]:
+        rates = {"win_rate": self.rate, "gap": self.gap, "self_preference": self.self_preference}
+        return {name: plain(rate) for name, rate in rates.items()} | _plain_agreement(self.agreement)
+
+
+def kinship(judge: str, old: Answers, new: Answers) -> int:
+    """1 if the judge is of the new release's family alone, and -1 if of the old one's alone."""
+    return statistics.same_family(judge, new.model) - statistics.same_family(judge, old.model)
+
+
+def scores_of(matches: Sequence[Match]) -> list[float | None]:
+    return [match.score for match in matches]
+
+
+def ids_of(matches: Sequence[Match]) -> list[str]:
+    return [match.id for match in matches]
+
+
+def plain(estimate: Estimate | None) -> dict[str, object] | None:
+    return estimate.summary() if estimate else None
+
+
+def _in_words(agreement: Agreement | None) -> str:
+    if agreement is None:
+        return "no pair has both verdicts"
+    kappa = "" if agreement.kappa is None else f", kappa {agreement.kappa:.2f}"
+    return f"the same verdict on {agreement.share.value:.0%} of {agreement.share.pairs:,} pairs{kappa}"
+
+
+def _plain_agreement(agreement: Agreement | None) -> dict[str, Any]:
+    return {"agreement": agreement and plain(agreement.share), "kappa": agreement and agreement.kappa}

@@ -1,0 +1,70 @@
+"""Pairs with an obvious answer, which tell a judge that reads from one that does not.
+
+Each sets a real answer against a passage on another subject. The passage is by turns the longer and the
+shorter, so that neither a taste for one position nor for one length can pass.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import cycle
+
+from neurode.judge.comparing.matches import Match
+from neurode.judge.protocol import Judge, Pair, Verdict
+from neurode.judge.results import with_progress
+
+_SHARE_TO_PASS = 0.8
+_PASSAGES = (
+    "Moss spreads on the north side of the shed, where the gutter drips. Nobody has raked there since May.",
+    "The tuba was left on the late tram. Its case smelled of oranges, and a sock lay folded in the bell.",
+    "Pickled turnips turn pink beside a slice of beet. The jars sit on the cellar steps until the thaw.",
+    "Seven geese crossed the car park at dawn. The smallest stopped by the ticket machine and sat down.",
+    "The lighthouse keeper knitted only left mittens. He hung them on the railing whenever fog came in.",
+)
+
+
+@dataclass(frozen=True)
+class Controls:
+    wanted: int
+    pairs: list[Pair]
+    """Each has the real answer first."""
+    verdicts: list[Verdict]
+    right: int
+
+    @property
+    def passed(self) -> bool:
+        """Controls that were wanted and could not be judged are no evidence for the judge."""
+        return not self.wanted or (bool(self.pairs) and self.right >= _SHARE_TO_PASS * len(self.pairs))
+
+    def __str__(self) -> str:
+        if not self.pairs:
+            return "none could be judged" if self.wanted else "none"
+        return f"{self.right} of {len(self.pairs)} right"
+
+
+def run_controls(matches: Sequence[Match], judge: Judge, wanted: int) -> Controls:
+    real = _real_answers(matches)[:wanted]
+    pairs = [_control(pair, number) for number, pair in zip(range(wanted), cycle(real), strict=False)]
+    verdicts = list(with_progress(judge.compare(pairs), len(pairs), "Checking the judge"))
+    # These two say nothing of the judge, for or against.
+    kept = [
+        index for index, verdict in enumerate(verdicts) if verdict.problem not in ("too long", "over budget")
+    ]
+    right = sum(verdict.score(judge.by_probabilities) == 1 for verdict in verdicts)
+    return Controls(wanted, [pairs[index] for index in kept], [verdicts[index] for index in kept], right)
+
+
+def _real_answers(matches: Sequence[Match]) -> list[Pair]:
+    """Pairs with their better answer first. Winners are likeliest to be sound, so ties are a last resort."""
+    judged = [match for match in matches if match.score is not None]
+    for chosen in ([match for match in judged if match.score != 0.5], judged):
+        pairs = [match.pair if match.score == 0 else match.pair.swapped() for match in chosen]
+        if spoken := [pair for pair in pairs if pair.first[-1].strip()]:
+            return spoken
+    return []
+
+
+def _control(pair: Pair, number: int) -> Pair:
+    passage, length = _PASSAGES[number % len(_PASSAGES)], len(pair.first[-1])
+    repeated = " ".join([passage] * (length // len(passage) + 2))
+    stray = repeated[: length // 2].rpartition(" ")[0] if number % 2 else repeated
+    return replace(pair, second=(*pair.first[:-1], stray))

@@ -1,0 +1,56 @@
+"""People's verdicts on some of the pairs."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import TypeAlias
+
+from neurode.errors import FileError, suggest
+from neurode.judge.answers import question_of
+from neurode.judge.comparing.matches import Match
+from neurode.support.records import Record, Source, read_records
+
+Labels: TypeAlias = dict[tuple[str, int, int], float]
+"""The new answer's score by id, sample and turn."""
+
+_SCORES = {"new": 1.0, "tie": 0.5, "old": 0.0}
+
+
+def read_labels(source: Source, matches: Mapping[str, Sequence[Match]]) -> Labels:
+    """Rows with an `id` and a `winner`. Several people's labels on one pair are averaged."""
+    found = defaultdict(list)
+    for record in read_records(source, ("id", "winner")):
+        if "winner" not in record.fields:
+            raise FileError(f'{record.where} has no "winner". Write old, new or tie there.')
+        if not (winner := _cell(record, "winner").lower()):
+            continue  # a sheet of all pairs, filled in for some
+        if winner not in _SCORES:
+            raise FileError(f"{record.where}: {winner!r} is no winner. {suggest(winner, _SCORES)}")
+        match = _labelled(record, matches)
+        found[match.id, match.sample, match.turn].append(_SCORES[winner])
+    if not found:
+        raise FileError('There are no labels. Give some rows an "id", and old, new or tie as the "winner".')
+    return {key: fmean(scores) for key, scores in found.items()}
+
+
+def _labelled(record: Record, matches: Mapping[str, Sequence[Match]]) -> Match:
+    key = question_of(record).id
+    sample, turn = (_cell(record, name).removesuffix(".0") for name in ("sample", "turn"))
+    meant = [
+        match
+        for match in matches.get(key, ())
+        if sample in ("", str(match.sample)) and turn in ("", str(match.turn + 1))
+    ]
+    if not meant:
+        raise FileError(f"{record.where}: no pair has the id {key}, with that sample and turn. Correct it.")
+    if len(meant) > 1:
+        raise FileError(
+            f"{record.where}: the id {key} has {len(meant)} pairs. "
+            'Say which, by "sample" (from 0) and "turn" (from 1).'
+        )
+    return meant[0]
+
+
+def _cell(record: Record, name: str) -> str:
+    value = record.fields.get(name)
+    return "" if value is None else str(value).strip()

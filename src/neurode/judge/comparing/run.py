@@ -1,0 +1,156 @@
+"""`compare`: from files of answers to a verdict."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, combinations, islice
+
+from neurode.errors import NeurodeError
+from neurode.judge.answers import Answers, Question, read_answers
+from neurode.judge.comparing.checks import Humans, SecondOpinion, ids_of, kinship, scores_of
+from neurode.judge.comparing.controls import run_controls
+from neurode.judge.comparing.labels import read_labels
+from neurode.judge.comparing.matches import Match, matches_of, play, shared_questions
+from neurode.judge.comparing.result import Comparison
+from neurode.judge.protocol import Judge
+from neurode.judge.results import Work, chosen_judge, require_some_reply, with_progress
+from neurode.judge.statistics import ConfidenceSequence, Ranking, WinRate, bradley_terry, win_rate
+from neurode.support.arguments import whole_number
+from neurode.support.records import Source
+
+_LOOK_AFTER = 0.03  # of the questions so far, as waiting for the last reply before each look costs time
+
+
+def compare(
+    *releases: Source | Answers,
+    judge: Judge | None = None,
+    second_judge: Judge | None = None,
+    questions: Source | None = None,
+    references: Source | None = None,
+    labels: Source | None = None,
+    solve_first: bool = False,
+    controls: int = 10,
+    early_stop: bool = False,
+    margin: float = 0.05,
+    seed: int = 0,
+) -> Comparison:
+    """Judge the last release's answers against the first's. More than two are also ranked.
+
+    Each release is a file or a list of rows. Without a `judge`, a small local model judges. `labels` are
+    people's verdicts on some pairs, chosen at random. `seed` shuffles the questions; it is fixed by default,
+    so that a second run finds the first one's calls in the cache.
+    """
+    _check_settings(len(releases), early_stop, margin)
+    controls = whole_number(controls, "controls", at_least=0, at_most=1000)
+    read = _read(releases, questions, references)
+    old, new = read[0], read[-1]
+    panel = list(shared_questions(read).values())
+    random.Random(whole_number(seed, "seed", at_least=0)).shuffle(panel)
+    planned = {question.id: matches_of(question, old, new, solve_first) for question in panel}
+    given_labels = None if labels is None else read_labels(labels, planned)
+    judges = [chosen_judge(judge), *([] if second_judge is None else [chosen_judge(second_judge)])]
+    meters = [Work.meter(each) for each in judges]
+
+    matches, rate = (_play_until_decided if early_stop else _play_all)(list(planned.values()), judges[0])
+    checked = run_controls(matches, judges[0], controls)
+    asked = [match.verdict for match in matches if not match.is_identical] or checked.verdicts
+    require_some_reply(list(chain(*asked)))
+    ranking = _rank(read, panel, matches, judges[0], solve_first) if len(read) > 2 else None
+    second = None
+    if second_judge is not None:
+        lean = kinship(judges[0].name, old, new) - kinship(second_judge.name, old, new)
+        second = SecondOpinion.of(matches, _play(matches, second_judge, "Asking the second judge"), lean)
+
+    place = {key: number for number, key in enumerate(new.questions)}
+    return Comparison(
+        old=old,
+        new=new,
+        matches=sorted(matches, key=lambda match: place[match.id]),
+        rate=rate,
+        margin=margin,
+        controls=checked,
+        judges=[meter() for meter in meters],
+        humans=None if given_labels is None else Humans.of(matches, given_labels),
+        second_opinion=second,
+        ranking=ranking,
+    )
+
+
+def _check_settings(n_releases: int, early_stop: bool, margin: float) -> None:
+    if n_releases < 2:
+        raise NeurodeError("Give the answers of at least two releases, the old one first.")
+    if early_stop and n_releases > 2:
+        raise NeurodeError("Early stopping decides between two releases. A ranking needs every question.")
+    if not (isinstance(margin, int | float) and 0 <= margin < 0.5):
+        raise NeurodeError(f"margin must be at least 0 and below 0.5, such as 0.05, not {margin!r}.")
+
+
+def _read(
+    sources: Sequence[Source | Answers], questions: Source | None, references: Source | None
+) -> list[Answers]:
+    names = ["old", *(f"release {number}" for number in range(2, len(sources))), "new"]
+    read = [
+        read_answers(source, questions=questions, references=references, name=name)
+        for source, name in zip(sources, names, strict=True)
+    ]
+    if len({release.name for release in read}) == len(read):
+        return read
+    return [
+        replace(release, name=f"{release.name} ({name})") for release, name in zip(read, names, strict=True)
+    ]
+
+
+def _play(matches: Sequence[Match], judge: Judge, label: str) -> list[Match]:
+    return list(with_progress(play(matches, judge), len(matches), label))
+
+
+def _play_all(planned: list[list[Match]], judge: Judge) -> tuple[list[Match], WinRate | None]:
+    matches = _play(list(chain(*planned)), judge, "Judging")
+    return matches, win_rate(scores_of(matches), ids_of(matches))
+
+
+def _play_until_decided(planned: list[list[Match]], judge: Judge) -> tuple[list[Match], WinRate | None]:
+    """It stops at the question that decides, so the result is the same at any concurrency."""
+    most_pairs = max(map(len, planned))
+    sequence = ConfidenceSequence(len(planned), most_pairs)
+    matches: list[Match] = []
+    for played in with_progress(_by_question(planned, judge, most_pairs), len(planned), "Judging"):
+        matches += played
+        sequence.add(scores_of(played))
+        if sequence.decided:
+            break
+    return matches, sequence.result()
+
+
+def _by_question(planned: list[list[Match]], judge: Judge, most_pairs: int) -> Iterator[list[Match]]:
+    """Each question's matches, judged a few questions ahead of the reader and no more."""
+    start = 0
+    while start < len(planned):
+        size = max(-(-judge.batch_size // most_pairs), int(_LOOK_AFTER * start))
+        batch = planned[start : start + size]
+        played = iter(list(play(list(chain(*batch)), judge)))
+        yield from (list(islice(played, len(matches))) for matches in batch)
+        start += size
+
+
+def _rank(
+    releases: list[Answers],
+    panel: list[Question],
+    first_and_last: list[Match],
+    judge: Judge,
+    solve_first: bool,
+) -> Ranking | None:
+    """Every release meets every other."""
+    newer: list[str] = []
+    older: list[str] = []
+    matches: list[Match] = []
+    for old, new in combinations(releases, 2):
+        if old is releases[0] and new is releases[-1]:
+            played = first_and_last
+        else:
+            planned = [match for question in panel for match in matches_of(question, old, new, solve_first)]
+            played = _play(planned, judge, f"Judging {new.name} against {old.name}")
+        newer += [new.name] * len(played)
+        older += [old.name] * len(played)
+        matches += played
+    return bradley_terry(newer, older, scores_of(matches), ids_of(matches))

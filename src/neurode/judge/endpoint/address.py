@@ -1,0 +1,87 @@
+"""Where requests go, and which key goes with them."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import urlsplit
+
+from neurode.errors import NeurodeError
+
+if TYPE_CHECKING:
+    from openai import OpenAI
+
+_OPENAI = ("https", "api.openai.com", 443)
+_PLAIN_HEADERS = {"accept", "accept-encoding", "connection", "content-length", "content-type", "host"}
+_SHORTEST_SECRET = 8  # a local server's "none" or "x" is no secret, and is a part of ordinary words
+_CONNECT_SECONDS = 10.0
+
+
+@dataclass(frozen=True)
+class Address:
+    url: str
+    is_openai: bool
+    key_env: str | None
+    key: str = field(repr=False)
+
+    @classmethod
+    def of(cls, url: str, key_env: str | None) -> Self:
+        url = str(url).strip().rstrip("/").removesuffix("/chat/completions")
+        is_openai = _origin(url) == _OPENAI
+        if key_env is None and is_openai:
+            key_env = "OPENAI_API_KEY"
+        return cls(url, is_openai, key_env, "" if key_env is None else _read_key(key_env))
+
+    def client(self, timeout: float) -> "OpenAI":
+        """A client that talks to this address alone, and never holds the key."""
+        import openai
+
+        transport = openai.DefaultHttpxClient(
+            follow_redirects=False,
+            trust_env=self.url.lower().startswith("https"),  # a proxy could read what is not encrypted
+            event_hooks={"request": [self._sign]},
+        )
+        patience = openai.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS))
+        return openai.OpenAI(
+            base_url=self.url, api_key="unused", max_retries=0, timeout=patience, http_client=transport
+        )
+
+    def without_key(self, text: str) -> str:
+        """A server may repeat what it was sent."""
+        return text.replace(self.key, "[key]") if len(self.key) >= _SHORTEST_SECRET else text
+
+    def _sign(self, request: Any) -> None:
+        """The client adds headers from OPENAI_* variables, which are meant for OpenAI alone."""
+        if not self.is_openai:
+            for name in set(request.headers) - _PLAIN_HEADERS:
+                del request.headers[name]
+            request.headers["User-Agent"] = "neurode"
+        if self.key:
+            request.headers["Authorization"] = f"Bearer {self.key}"
+
+
+def _origin(url: str) -> tuple[str, str, int]:
+    """No message repeats the URL, since a wrong one may hold a key."""
+    if re.search("[@?#]", url):
+        raise NeurodeError(
+            "The URL must hold no password and no query. "
+            "Put a key in an environment variable, and name that with --key-env."
+        )
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and url.isprintable() and " " not in url:
+            return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
+    except ValueError:
+        pass
+    raise NeurodeError("The URL must look like https://host/v1 or http://localhost:8000/v1.")
+
+
+def _read_key(variable: str) -> str:
+    key = os.environ.get(variable, "").strip()
+    if not key and not re.fullmatch(r"[A-Z]+\d?(_[A-Z\d]+)*", variable):  # perhaps the key itself
+        raise NeurodeError("--key-env takes the name of an environment variable that is set, not the key.")
+    if not key:
+        raise NeurodeError(f"The environment variable {variable} is empty or not set. Put the key in it.")
+    if not (key.isascii() and key.isprintable()):
+        raise NeurodeError(f"The key in {variable} holds a line break or an odd character. Copy it again.")
+    return key

@@ -1,0 +1,166 @@
+"""Chat completions that outlast passing faults, and give up soon on lasting ones."""
+
+import json
+import random
+import threading
+import weakref
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeAlias, TypeVar
+
+from neurode.errors import NeurodeError
+from neurode.judge.endpoint.address import Address
+from neurode.judge.endpoint.faults import LONGEST_WAIT, CallError, EndpointError, Fault, fault_of
+from neurode.judge.workers import map_in_threads
+from neurode.support.arguments import whole_number
+
+if TYPE_CHECKING:
+    from openai import OpenAI
+
+Messages: TypeAlias = Sequence[Mapping[str, str]]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+FIRST_WAIT = 0.5  # seconds, doubled with each try
+_TRIES = {"passing": 4, "slow": 2, "busy": 8}
+_LONGEST_BUSY_SPELL = 180.0  # seconds of waiting while no request at all gets through
+_OUTAGE_AT_FIRST, _OUTAGE_LATER = 4, 16  # requests in a row that fail for good
+
+
+class Reply(NamedTuple):
+    text: str
+    is_cut_short: bool
+    tokens: tuple[int, int] | None
+    """Of the prompt and of the completion, if the server counts them."""
+
+
+class Endpoint:
+    """A model behind an OpenAI-compatible URL, with at most `concurrency` requests in flight.
+
+    The key is read from the variable that `key_env` names. OPENAI_API_KEY is the default for OpenAI's own
+    host, and any other gets no key unless one is named. `timeout` is in seconds.
+    """
+
+    def __init__(
+        self, url: str, model: str, *, key_env: str | None = None, concurrency: int = 8, timeout: float = 120
+    ) -> None:
+        if not isinstance(model, str) or not model.strip():
+            raise NeurodeError("An endpoint needs the name of a model as well as its URL.")
+        if not (isinstance(timeout, int | float) and 0 < timeout <= 1e6):
+            raise NeurodeError(f"timeout must be a number of seconds above 0, not {timeout!r}.")
+        self.model = model
+        self.concurrency = whole_number(concurrency, "concurrency", at_least=1, at_most=1000)
+        self.left_out: set[str] = set()
+        """The parameters that it refused."""
+        self._address = Address.of(url, key_env)
+        self._timeout = timeout
+        self._client: OpenAI | None = None
+        self._lock = threading.Lock()
+        self._stopped = threading.Event()
+        self._cause = ""
+        self._successes = 0
+        self._failures_in_a_row = 0
+
+    def __repr__(self) -> str:
+        return f"Endpoint({self.url!r}, {self.model!r})"
+
+    @property
+    def url(self) -> str:
+        return self._address.url
+
+    @property
+    def notes(self) -> list[str]:
+        names = " and ".join(sorted(self.left_out))
+        return [f"Left out of the requests, since {self.model} refused them: {names}."] if names else []
+
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Results in order. `work` may call `complete`, whose waits end as soon as the caller stops."""
+        self._stopped.clear()
+        self._cause, self._failures_in_a_row = "", 0
+        return map_in_threads(work, items, self.concurrency, self._stopped)
+
+    def complete(self, messages: Messages, parameters: Mapping[str, Any]) -> Reply:
+        """Raises `CallError` if this request fails, and `EndpointError` if all would."""
+        successes_before = self._successes
+        sent = {name: value for name, value in parameters.items() if name not in self.left_out}
+        refused: set[str] = set()
+        while isinstance(outcome := self._persist(messages, sent), Fault):
+            if not (suspects := _suspects(outcome, sent, is_untried=not successes_before)):
+                self._give_up(outcome, successes_before)
+            sent = {name: value for name, value in sent.items() if name not in suspects}
+            refused |= suspects if outcome.kind == "refused" else set()
+        with self._lock:
+            self.left_out |= refused
+            self._successes += 1
+            self._failures_in_a_row = 0
+        return outcome
+
+    def _persist(self, messages: Messages, parameters: Mapping[str, Any]) -> Reply | Fault:
+        tries: Counter[str] = Counter()
+        successes, waited = self._successes, 0.0
+        while isinstance(outcome := self._send(messages, parameters), Fault):
+            if self._successes > successes:  # others get through, so a rate limit is only a queue
+                successes, waited = self._successes, 0.0
+                tries["busy"] = min(tries["busy"], _TRIES["busy"] // 2)
+            tries[outcome.kind] += 1
+            if tries[outcome.kind] >= _TRIES.get(outcome.kind, 1) or waited >= _LONGEST_BUSY_SPELL:
+                break
+            backoff = min(FIRST_WAIT * 2 ** (tries[outcome.kind] - 1), LONGEST_WAIT)
+            wait = backoff if outcome.wait is None else max(outcome.wait, FIRST_WAIT)
+            self._stopped.wait(wait + random.uniform(0, FIRST_WAIT / 2))  # or all would return at once
+            waited += wait
+        return outcome
+
+    def _send(self, messages: Messages, parameters: Mapping[str, Any]) -> Reply | Fault:
+        import openai
+
+        if self._stopped.is_set():
+            raise EndpointError(self._cause or "The run was stopped.")
+        client = self._connected()
+        body = {"model": self.model, "messages": messages, **parameters}
+        try:
+            reply = _read_reply(json.loads(client.post("/chat/completions", body=body, cast_to=bytes)))
+        except (openai.APIError, ValueError, LookupError, TypeError, AttributeError) as error:
+            return fault_of(error, self._address)
+        return reply._replace(text=self._address.without_key(reply.text))
+
+    def _connected(self) -> "OpenAI":
+        """The client takes long to import, which a run that is wholly cached need not wait for."""
+        with self._lock:
+            if self._client is None:
+                self._client = self._address.client(self._timeout)
+                weakref.finalize(self, self._client.close)
+            return self._client
+
+    def _give_up(self, fault: Fault, successes_before: int) -> NoReturn:
+        message = f"{self.url} {fault.description}"
+        if fault.kind == "too long":
+            raise CallError("too long", message)
+        with self._lock:
+            self._failures_in_a_row += self._successes == successes_before
+            is_outage = self._failures_in_a_row >= (_OUTAGE_LATER if self._successes else _OUTAGE_AT_FIRST)
+        if is_outage or fault.kind == "fatal" or (fault.kind == "misdirected" and not self._successes):
+            self._cause = message
+            self._stopped.set()
+            raise EndpointError(message)
+        raise CallError("failed", message)
+
+
+def _suspects(fault: Fault, sent: Mapping[str, Any], is_untried: bool) -> set[str]:
+    """The parameters to try without: those that a refusal names, or all if they have never worked."""
+    if fault.kind == "too long":  # the room asked for the reply may be all that does not fit
+        return sent.keys() & {"max_tokens"}
+    if fault.kind == "refused":
+        return {name for name in sent if name in fault.body} or (set(sent) if is_untried else set())
+    return set()
+
+
+def _read_reply(completion: Any) -> Reply:
+    choice = completion["choices"][0]
+    content = choice["message"].get("content") or choice["message"].get("refusal") or ""
+    if isinstance(content, list):
+        content = "".join(part["text"] for part in content if part["type"] == "text")
+    usage = completion.get("usage") or {}
+    tokens = (int(usage.get("prompt_tokens") or 0), int(usage.get("completion_tokens") or 0))
+    text = content.encode(errors="replace").decode()
+    return Reply(text, choice.get("finish_reason") == "length", tokens if any(tokens) else None)

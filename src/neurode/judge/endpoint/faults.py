@@ -1,0 +1,93 @@
+"""What went wrong with a request, and what that calls for."""
+
+import re
+import textwrap
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any, Literal, NamedTuple
+
+from neurode.errors import NeurodeError
+from neurode.judge.endpoint.address import Address
+from neurode.judge.protocol import Problem
+
+LONGEST_WAIT = 60.0  # seconds
+
+_TOO_LONG = re.compile(
+    r"context[ _-]?(length|size|window|limit)|too long|too many (input )?tokens|maximum (number of|model) "
+    r"|max_model_len|token limit|reduce the length",
+    re.IGNORECASE,
+)
+_LONGEST_QUOTE = 300
+
+
+class EndpointError(NeurodeError):
+    """No request to this endpoint can succeed for now."""
+
+
+class CallError(Exception):
+    """One request has no reply, though others may."""
+
+    def __init__(self, problem: Problem, reason: str) -> None:
+        super().__init__(reason)
+        self.problem = problem
+
+
+class Fault(NamedTuple):
+    kind: Literal["passing", "slow", "busy", "too long", "refused", "misdirected", "fatal"]
+    """Passing faults, time-outs and rate limits are tried again. A refusal is of this one request."""
+    description: str
+    wait: float | None = None
+    """The seconds that the server asked for."""
+    body: str = ""
+
+
+def fault_of(error: Exception, address: Address) -> Fault:
+    """`error` comes from the client, or from reading a reply that is not a chat completion."""
+    import openai
+
+    if isinstance(error, openai.APIStatusError):
+        return _fault_of_status(error, address)
+    if isinstance(error, openai.APITimeoutError):
+        return Fault("slow", "did not reply in time. Raise --timeout or lower --concurrency.")
+    if isinstance(error, openai.APIConnectionError):
+        cause = address.without_key(str(error.__cause__ or error))[:_LONGEST_QUOTE]
+        return Fault("passing", f"could not be reached ({cause}). Check the URL, and that the server is up.")
+    return Fault("passing", "replied with something other than a chat completion. Check the URL.")
+
+
+def _fault_of_status(error: Any, address: Address) -> Fault:
+    status, body = error.status_code, address.without_key(error.response.text)
+    message = error.body.get("message") if isinstance(error.body, Mapping) else None
+    quote = textwrap.shorten(address.without_key(str(message or body))[:2000], _LONGEST_QUOTE)
+    said = f"replied with status {status} ({quote})." if quote else f"replied with status {status}."
+    if status in (401, 403):  # its own words are left out, since they may hold a part of the key
+        fix = (
+            f"Check the key in {address.key_env}." if address.key else "Name a key's variable with --key-env."
+        )
+        return Fault("fatal" if status == 401 else "misdirected", f"denied access (status {status}). {fix}")
+    if 300 <= status < 400:
+        return Fault("fatal", f"redirects (status {status}), which is never followed. Give the final URL.")
+    if status == 402 or "insufficient_quota" in body:
+        return Fault("fatal", f"{said} The account is out of credit.")
+    if status in (404, 405):
+        return Fault("misdirected", f"{said} Check the model's name, and the URL, which often ends in /v1.")
+    wait = _retry_after(error.response.headers)
+    if wait is not None and wait > LONGEST_WAIT:
+        return Fault("passing", f"{said} It asks for a wait of {wait:,.0f} s, so try again later.")
+    if status == 429 or (status >= 500 and wait is not None):
+        return Fault("busy", f"{said} Lower --concurrency, or try again later.", wait)
+    if status == 413 or _TOO_LONG.search(quote):
+        return Fault("too long", said, body=body)
+    return Fault("passing" if status >= 500 or status in (408, 409) else "refused", said, body=body)
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    """Given in seconds or as a date."""
+    value = headers.get("retry-after", "")
+    with suppress(ValueError):
+        return max(0.0, float(value))
+    with suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    return None

@@ -1,0 +1,107 @@
+"""A judge that writes out its reasons and ends on a verdict."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from weakref import WeakValueDictionary
+
+from neurode.judge.cache import Cache, CacheChoice
+from neurode.judge.endpoint import prompts
+from neurode.judge.endpoint.budget import Budget
+from neurode.judge.endpoint.chat import Endpoint
+from neurode.judge.endpoint.faults import CallError
+from neurode.judge.endpoint.replies import without_thoughts
+from neurode.judge.protocol import Opinion, Pair, Single, Verdict
+from neurode.support.arguments import whole_number
+
+
+class EndpointJudge:
+    """A judge behind an OpenAI-compatible URL. `key_env`, `concurrency` and `timeout` are `Endpoint`'s.
+
+    `budget` caps the tokens of all its calls together, and `reply_tokens` those of one reply.
+    """
+
+    by_probabilities = False
+
+    def __init__(
+        self,
+        url: str,
+        model: str,
+        *,
+        key_env: str | None = None,
+        concurrency: int = 8,
+        timeout: float = 120,
+        budget: int | None = None,
+        reply_tokens: int = 2048,
+        cache: CacheChoice = True,
+    ) -> None:
+        self._endpoint = Endpoint(url, model, key_env=key_env, concurrency=concurrency, timeout=timeout)
+        self._budget = Budget(None if budget is None else whole_number(budget, "budget", at_least=1))
+        self._reply_tokens = whole_number(reply_tokens, "reply_tokens", at_least=1)
+        self._cache = Cache(cache)
+        self._in_flight: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
+        self._lock = threading.Lock()
+        self.name = model
+        self.batch_size = (self._endpoint.concurrency + 1) // 2
+        self.usage = self._budget.usage
+
+    def __repr__(self) -> str:
+        return f"EndpointJudge({self._endpoint.url!r}, {self.name!r})"
+
+    @property
+    def notes(self) -> list[str]:
+        estimated = f"{self.name} does not count tokens, so they are estimated from the length of the text."
+        return self._endpoint.notes + [estimated] * self._budget.is_estimated
+
+    def compare(self, pairs: Sequence[Pair]) -> Iterator[Verdict]:
+        both_orders = (shown for pair in pairs for shown in (pair, pair.swapped()))
+        opinions = self._endpoint.map(self._opinion, both_orders)
+        return (Verdict(opinion, next(opinions)) for opinion in opinions)
+
+    def grade(self, singles: Sequence[Single]) -> Iterator[Opinion]:
+        return self._endpoint.map(self._opinion, singles)
+
+    def _opinion(self, task: Pair | Single) -> Opinion:
+        try:
+            if task.solve_first and not task.reference.strip():
+                solution = self._reply(prompts.for_solution(task.questions), lambda reply: reply or None)
+                task = replace(task, reference=solution)
+            text, form, planted = (
+                prompts.for_pair(task) if isinstance(task, Pair) else prompts.for_single(task)
+            )
+            reply = self._reply(text, lambda reply: form.read(reply, planted))
+        except CallError as error:
+            return Opinion(None, str(error), error.problem)
+        return Opinion(form.read(reply, planted), reply)
+
+    def _reply(self, prompt: str, read: Callable[[str], object]) -> str:
+        """A reply in which `read` finds something. No other is cached, so the next run tries again."""
+        request = {
+            "url": self._endpoint.url,
+            "model": self.name,
+            "messages": [{"role": "user", "content": prompt}],
+            "temperature": 0,
+            "max_tokens": self._reply_tokens,
+        }
+        with self._lock:
+            turn = self._in_flight.setdefault(prompt, threading.Lock())
+        with turn:  # equal requests, such as those to solve one question, wait for the first
+            if isinstance(reply := self._cache.get(request), str) and read(reply) is not None:
+                self._budget.count_cached()
+                return reply
+            reply = self._call(prompt)
+            if read(reply) is None:
+                raise CallError("unreadable", reply or "The reply is empty.")
+            self._cache.put(request, reply)
+            return reply
+
+    def _call(self, prompt: str) -> str:
+        with self._budget.allowance(prompt, self._reply_tokens) as allowed:
+            messages = [{"role": "user", "content": prompt}]
+            reply = self._endpoint.complete(messages, {"temperature": 0, "max_tokens": allowed})
+            self._budget.charge(prompt, reply, allowed)
+        if reply.is_cut_short and allowed < self._reply_tokens:
+            raise self._budget.refusal()
+        if reply.is_cut_short:  # any verdict in it is a draft
+            raise CallError("unreadable", f"The reply was cut short. Raise --reply-tokens.\n\n{reply.text}")
+        return without_thoughts(reply.text)

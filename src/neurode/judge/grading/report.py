@@ -1,0 +1,64 @@
+"""The HTML report of a release's grades."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from neurode.judge import figures, pages
+from neurode.judge.protocol import HIGHEST_GRADE
+from neurode.judge.results import count, describe_opinion
+from neurode.support.page import Block, Card, Chart, Page, Tone
+from neurode.support.plotting import report_figure
+
+if TYPE_CHECKING:
+    from neurode.judge.grading.result import Graded, Grades
+
+
+def page(result: Grades, command: str) -> Page:
+    charts: list[Block] = []
+    if result.mean:
+        figure, (ax,) = report_figure(height=2.6)
+        result.plot(ax)
+        charts.append(Chart(figure, "How many answers got each score on the rubric."))
+    if any(result.kept.values()):
+        figure, (ax,) = report_figure(height=figures.height(len(result.rules)))
+        result.plot_rules(ax)
+        charts.append(Chart(figure, "How many of the answers keep each rule."))
+    ordered = sorted(result.answers, key=lambda graded: (-len(graded.broken), graded.score or 0))
+    sections = [
+        pages.evidence(result, charts),
+        pages.listing("The answers", "The worst come first.", map(_card, ordered), len(ordered)),
+        *pages.repetition(command),
+    ]
+    tone: Tone = "warning" if ordered[0].broken or not result.is_complete else "neutral"
+    return Page(f"Grades of {result.name}", result.verdict, sections, tone)
+
+
+def _card(graded: Graded) -> Card:
+    question, sample, turns = graded.answer
+    rows = pages.conversation(
+        question.turns[: graded.turn + 1], {"Answer": turns}, question.reference(graded.turn)
+    )
+    if graded.on_rubric:
+        rows.append({"Judge, on the rubric": describe_opinion(graded.on_rubric, _score)})
+    rows += [
+        {
+            f"Judge, on the rule: {rule}": describe_opinion(
+                opinion, lambda kept: "Kept." if kept > 0.5 else "Broken."
+            )
+        }
+        for rule, opinion in graded.by_rule.items()
+    ]
+    return Card(pages.card_heading(question.id, sample, graded.turn), *_outcome(graded), rows)
+
+
+def _outcome(graded: Graded) -> tuple[str, Tone]:
+    if graded.broken:
+        return f"Breaks {count(len(graded.broken), 'rule')}", "bad"
+    if any(opinion.problem for opinion in graded.opinions):
+        return "Unjudged", "warning"
+    return ("Keeps every rule", "good") if graded.score is None else (_score(graded.score), "neutral")
+
+
+def _score(value: float) -> str:
+    return f"{round(value, 1):g} out of {HIGHEST_GRADE}"

@@ -1,0 +1,35 @@
+"""The parts that the reports of comparisons and of grades share."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+
+from neurode.judge.results import MOST_SHOWN, Result
+from neurode.support.page import Block, Card, Code, Section, Table, Text
+
+
+def evidence(result: Result, lead: Iterable[Block]) -> Section:
+    table = Table(["Measure", "Finding"], list(result.facts().items()), "Intervals are at 95%.")
+    return Section("The evidence", [*lead, table, *map(Text, result.notes)])
+
+
+def listing(heading: str, order: str, cards: Iterable[Card], total: int) -> Section:
+    rest = f" These are the first {MOST_SHOWN:,} of {total:,}; --out saves them all." * (total > MOST_SHOWN)
+    return Section(heading, [Text(order + rest), *islice(cards, MOST_SHOWN)])
+
+
+def repetition(command: str) -> list[Section]:
+    return [Section("To repeat this", [Code(command)])] if command else []
+
+
+def card_heading(key: str, sample: int, turn: int) -> str:
+    return f"Question {key}" + f", sample {sample}" * (sample > 0) + f", turn {turn + 1}" * (turn > 0)
+
+
+def conversation(
+    questions: Sequence[str], answers: Mapping[str, Sequence[str]], reference: str
+) -> list[dict[str, str]]:
+    """The rows of a card: each question, and under it the answers side by side."""
+    rows = []
+    for turn, question in enumerate(questions):
+        rows += [{"Question": question}, {name: turns[turn] for name, turns in answers.items()}]
+    return rows + [{"Reference": reference}] * bool(reference)

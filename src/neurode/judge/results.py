@@ -1,0 +1,129 @@
+"""What comparisons and grades have in common: how they print, and what they say of their judge."""
+
+import textwrap
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import astuple, dataclass
+from typing import TypeVar
+
+from neurode.errors import NeurodeError
+from neurode.judge.protocol import Judge, Opinion, Usage
+from neurode.support.arguments import expect
+from neurode.support.page import notebook_html
+from neurode.support.progress import Progress
+
+Item = TypeVar("Item")
+
+MOST_UNJUDGED = 0.1
+"""Beyond this share nothing passes, since what a judge cannot read is seldom a fair sample."""
+MOST_SHOWN = 2000
+"""A browser grows slow with more answers than this on a page."""
+
+_PROBLEMS = {
+    "unreadable": "with no verdict in the reply",
+    "too long": "too long for the judge",
+    "failed": "with a failed call",
+    "over budget": "beyond the budget",
+}
+_WIDTH = 100
+
+
+class Result(ABC):
+    @property
+    @abstractmethod
+    def verdict(self) -> str:
+        """The finding in a few sentences."""
+
+    @abstractmethod
+    def facts(self) -> dict[str, str]: ...
+
+    @property
+    @abstractmethod
+    def notes(self) -> list[str]: ...
+
+    def __repr__(self) -> str:
+        facts = self.facts()
+        indent = max(map(len, facts)) + 4
+        rows = [
+            textwrap.fill(
+                value, _WIDTH, initial_indent=f"  {label}".ljust(indent), subsequent_indent=" " * indent
+            )
+            for label, value in facts.items()
+        ]
+        notes = [textwrap.fill(note, _WIDTH) for note in self.notes]
+        text = "\n\n".join([textwrap.fill(self.verdict, _WIDTH), "\n".join(rows), *notes])
+        return "".join(letter for letter in text if letter.isprintable() or letter == "\n")
+
+    def _repr_html_(self) -> str:
+        notes = {"Notes": " ".join(self.notes)} if self.notes else {}
+        return notebook_html(self.verdict, self.facts() | notes)
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a judge did for one result. The judge itself may go on to others."""
+
+    name: str
+    by_probabilities: bool
+    usage: Usage
+    notes: list[str]
+
+    @staticmethod
+    def meter(judge: Judge) -> Callable[[], "Work"]:
+        """A function that gives the judge's work from now until it is called."""
+        before = astuple(judge.usage)
+
+        def read() -> Work:
+            spent = [now - then for now, then in zip(astuple(judge.usage), before, strict=True)]
+            return Work(judge.name, judge.by_probabilities, Usage(*spent), list(judge.notes))
+
+        return read
+
+    def __str__(self) -> str:
+        usage = self.usage
+        return f"{self.name}: {count(usage.calls, 'call')}, {usage.tokens:,} tokens, {usage.cached:,} cached"
+
+
+def chosen_judge(judge: Judge | None) -> Judge:
+    if judge is None:
+        from neurode.judge.local import LocalJudge
+
+        return LocalJudge()
+    expect(judge, Judge, "A judge", "an EndpointJudge(url, model) or a LocalJudge()")
+    return judge
+
+
+def with_progress(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
+    progress = Progress(label)
+    try:
+        for done, item in enumerate(items, 1):
+            progress.update(done / total)
+            yield item
+    finally:
+        progress.close()
+
+
+def require_some_reply(opinions: Sequence[Opinion]) -> None:
+    """A judge that was never reached gives no result at all, not even an inconclusive one."""
+    if opinions and all(opinion.problem == "failed" for opinion in opinions):
+        raise NeurodeError(f"Nothing was judged: {opinions[0].reason}")
+
+
+def describe_problems(problems: Counter[str]) -> str:
+    return ", ".join(f"{number:,} {_PROBLEMS[problem]}" for problem, number in problems.most_common())
+
+
+def describe_opinion(opinion: Opinion, conclusion: Callable[[float], str]) -> str:
+    said = f"Unjudged: {opinion.problem}." if opinion.value is None else conclusion(opinion.value)
+    return f"{said}\n{opinion.reason}".strip()
+
+
+def first_failure(opinions: Iterable[Opinion]) -> list[str]:
+    """A note on why calls failed, if any did."""
+    failed = next((opinion for opinion in opinions if opinion.problem == "failed"), None)
+    return [f"A call failed: {failed.reason} Run this again to try only what is missing."] if failed else []
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

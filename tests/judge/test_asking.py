@@ -1,0 +1,109 @@
+import json
+import shutil
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from neurode import NeurodeError
+from neurode.judge import Endpoint, ask, read_answers
+
+PANEL = [{"id": n, "question": f"What is {n}?"} for n in range(6)]
+
+
+class Release:
+    """A chatbot that breaks down after so many answers."""
+
+    def __init__(self, word, lasts=100):
+        self.word, self.lasts, self.asked = word, lasts, []
+
+    def __call__(self, question):
+        if len(self.asked) == self.lasts:
+            raise ConnectionError("down")
+        self.asked.append(question)
+        return self.word
+
+
+def said(answers):
+    return [turns[-1] for _, _, turns in answers]
+
+
+@pytest.mark.parametrize("name", ["new.jsonl", "new.csv"])
+def test_the_same_request_to_a_new_release_gets_the_new_answer(serve, tmp_path, name):
+    server = serve()
+    for word in ("- before", "- after"):
+        server.script = lambda request, word=word: word
+        ask(PANEL, Endpoint(server.url, "bot"), out=tmp_path / name)
+    assert said(read_answers(tmp_path / name)) == ["- after"] * 6
+    assert said(read_answers(tmp_path / f"{name}.previous")) == ["- before"] * 6
+
+
+def test_samples_and_turns_are_separate_conversations(serve, tmp_path):
+    calls = count()
+    server = serve(lambda request: f"reply {next(calls)}")
+    panel = [{"question_id": 81, "turns": ["One?", "Two?"], "reference": ["1", "2"]}]
+    endpoint = Endpoint(server.url, "bot", concurrency=1)
+    ask(panel, endpoint, out=tmp_path / "a.jsonl", samples=2, system="Be brief.", temperature=0.7)
+    assert [message["content"] for message in server.requests[3].body["messages"]] == [
+        *("Be brief.", "One?", "reply 2", "Two?")
+    ]
+    assert server.requests[3].body["temperature"] == 0.7
+    assert json.loads((tmp_path / "a.jsonl").read_text().splitlines()[1]) == {
+        "id": 81,
+        "sample": 1,
+        "question": ["One?", "Two?"],
+        "answer": ["reply 2", "reply 3"],
+        "reference": ["1", "2"],
+        "model": "bot",
+        "neurode_format": 1,
+    }
+
+
+def test_a_function_needs_a_history_for_several_turns():
+    panel = [{"question": ["One?", "Two?"]}]
+    assert said(ask(panel, lambda question, history: f"{len(history)} before {question}")) == [
+        "2 before Two?"
+    ]
+    with pytest.raises(NeurodeError, match="question, history"):
+        ask(panel, str.upper)
+
+
+def test_an_interrupted_run_resumes_past_a_torn_line(tmp_path):
+    out, unfinished = tmp_path / "new.jsonl", tmp_path / "new.jsonl.unfinished"
+    for word, lasts in (("a", 3), ("b", 2)):
+        with pytest.raises(NeurodeError, match="ConnectionError"):
+            ask(PANEL, Release(word, lasts), out=out)
+        unfinished.write_bytes(unfinished.read_bytes()[:-5])
+    assert not out.exists()
+    assert said(ask(PANEL, Release("c"), out=out)) == list("aabccc")
+    assert list(tmp_path.iterdir()) == [out]
+
+
+def test_neither_another_chatbot_nor_an_edited_question_resumes(serve, tmp_path):
+    server = serve(lambda request: server.fails(400, "Filtered.") if "5" in request.prompt else "first")
+    for model in ("one", "other"):
+        with pytest.raises(NeurodeError, match=r"No answer came for id 5: .*Filtered"):
+            ask(PANEL, Endpoint(server.url, model), out=tmp_path / "new.jsonl")
+    assert sum(request.prompt == "What is 0?" for request in server.requests) == 2
+    server.script = lambda request: "second"
+    edited = [{"id": 0, "question": "Who?"}, *PANEL[1:]]
+    answers = ask(edited, Endpoint(server.url, "other"), out=tmp_path / "new.jsonl")
+    assert said(answers) == ["second", *["first"] * 4, "second"]
+
+
+def test_version_1_of_the_unfinished_file_resumes(tmp_path):
+    shutil.copy(Path(__file__).parent / "fixtures" / "answers-v1.jsonl.unfinished", tmp_path)
+    assert said(ask(PANEL[:2], str.upper, out=tmp_path / "answers-v1.jsonl")) == ["Kept.", "WHAT IS 1?"]
+
+
+@pytest.mark.parametrize("name", ["new.jsonl", "new.jsonl.unfinished", "new.jsonl.previous"])
+@pytest.mark.parametrize(
+    "content", [b'{"id": 0, "question": "What is 0?", "answer": "Mine."}\n', b"\xff\x00"]
+)
+def test_foreign_data_is_neither_resumed_nor_overwritten(tmp_path, name, content):
+    ask(PANEL, str.upper, out=tmp_path / "new.jsonl")
+    (tmp_path / name).write_bytes(content)
+    release = Release("a")
+    with pytest.raises(NeurodeError, match="did not write"):
+        ask(PANEL, release, out=tmp_path / "new.jsonl")
+    assert ((tmp_path / name).read_bytes(), release.asked) == (content, [])

@@ -1,0 +1,86 @@
+import json
+from pathlib import Path
+
+import pytest
+
+
+def save(name, rows):
+    Path(name).write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
+@pytest.fixture
+def compare(neurode, releases):
+    def run(outcomes, server, options=""):
+        for name, rows in zip(("old.jsonl", "new.jsonl"), releases(outcomes), strict=True):
+            save(name, rows)
+        judge = f"--judge-url {server.url} --judge-model referee --cache calls.sqlite"
+        return neurode(f"judge compare old.jsonl new.jsonl {judge} {options}")
+
+    return run
+
+
+def test_a_comparison_as_json_and_again_from_the_cache(compare, serve):
+    server = serve()
+    status, out, _ = compare("W" * 11 + "TL", server, "--json --controls 4 --out pairs.csv")
+    expected = dict(decision="better", wins=11, ties=1, losses=1, unjudged=0, win_rate=11.5 / 13, calls=34)
+    assert (status, {name: json.loads(out)[name] for name in expected}) == (0, expected)
+    assert len(Path("pairs.csv").read_text().split("What is")) == 14
+    again = json.loads(compare("W" * 11 + "TL", server, "--json --controls 4")[1])
+    assert (again["calls"], again["interval"], len(server.requests)) == (0, json.loads(out)["interval"], 34)
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "script", "options", "status", "words"),
+    [
+        ("L" * 10, None, "", 1, "Worse"),
+        ("WWWL", None, "", 1, "more questions"),
+        ("WWWWWWWL", None, "--margin 0.1", 0, "The gate passes"),
+        ("W" * 10, None, "--budget 2000", 1, "beyond the budget"),
+        ("W" * 10, lambda request: "[[B]]", "--margin 0.4", 1, "did not pass the controls"),
+        ("W" * 10, lambda request: "No idea.", "--report r.html", 1, "went unjudged"),
+        ("W" * 10, lambda request: (503, "", {}), "--margin 0.4", 2, "status 503"),
+        ("W" * 10, None, "--margin 5", 2, "margin must be"),
+        ("W" * 10, None, "--report new.jsonl", 2, "name one file"),
+    ],
+)
+def test_exit_statuses(compare, serve, outcomes, script, options, status, words):
+    code, out, errors = compare(outcomes, serve(script), options)
+    assert code == status
+    assert words in " ".join((errors if status == 2 else out).split())
+
+
+def test_the_report_says_what_was_left_out(compare, serve):
+    server = serve()
+    sound = server.script
+    server.script = lambda request: (
+        server.fails(400, "temperature") if "temperature" in request.body else sound(request)
+    )
+    assert compare("W" * 10, server, "--report r.html")[0] == 0
+    assert "refused them: temperature" in Path("r.html").read_text(encoding="utf-8")
+
+
+def test_ask_then_grade(neurode, serve):
+    chatbot = serve(lambda request: f"You asked: {request.prompt}")
+    judge = serve(lambda request: "[[NO]]" if "No $echo_{$" in request.prompt else "[[6]]")
+    Path("panel.csv").write_text("question\nWhy?\nHow?\n")
+    Path("rules.txt").write_text("No $echo_{$\n\n")
+    status, out, _ = neurode(
+        f"judge ask panel.csv --url {chatbot.url} --model bot --samples 2 --out a.jsonl --json"
+    )
+    assert (status, json.loads(out)["answers"]) == (0, 4)
+    options = f"--judge-url {judge.url} --judge-model m --no-cache --rubric Kind. --rules rules.txt"
+    status, out, _ = neurode(f"judge grade a.jsonl {options} --report r.html --json")
+    assert (status, json.loads(out)["mean_score"], json.loads(out)["rules"][0]["kept"]["value"]) == (0, 6, 0)
+    assert Path("r.html").read_text(encoding="utf-8").count("Breaks 1 rule") == 4
+
+
+def test_ask_a_function(neurode, monkeypatch):
+    monkeypatch.syspath_prepend(".")  # so that the command's own change to the path is undone
+    Path("loud_bot.py").write_text(
+        "def reply(question):\n    print('thinking')\n    return question.upper()\n"
+    )
+    save("panel.jsonl", [{"id": "a", "question": "Why?"}])
+    status, out, _ = neurode("judge ask panel.jsonl --function loud_bot:reply --out a.jsonl --json")
+    assert (status, json.loads(out)["answers"]) == (0, 1)
+    assert json.loads(Path("a.jsonl").read_text())["answer"] == "WHY?"
+    assert neurode("judge ask panel.jsonl --function loud_bot:replies --out a.jsonl")[0] == 2

@@ -1,0 +1,45 @@
+import json
+
+import pytest
+
+from neurode import NeurodeError
+from neurode.judge import grade
+
+ROWS = [{"id": n, "question": f"What is {n}?", "answer": f"{n}"} for n in (2, 4, 9)]
+
+
+def marker(request):
+    answer = int(request.block("answer"))
+    return f"[[{'NO' if answer % 2 else 'YES'}]]" if "Is even." in request.prompt else f"[[{answer}]]"
+
+
+def test_a_rubric_and_rules_together(serve, tmp_path):
+    server = serve(marker)
+    result = grade(ROWS, judge=server.judge(), rubric="Is large.", rules=["Is even."])
+    assert (result.mean.value, result.kept["Is even."].value) == pytest.approx((5, 2 / 3))
+    assert result.summary()["rules"][0]["broken_by"] == ["9"]
+    assert sum("Is large." in request.prompt for request in server.requests) == 3
+    result.save(tmp_path / "grades.json")
+    assert [row["score"] for row in json.loads((tmp_path / "grades.json").read_text())] == [2, 4, 9]
+
+
+def test_rules_alone_get_no_score(serve):
+    result = grade(ROWS, judge=serve(marker).judge(), rules="Is even.")
+    assert (result.mean, result.judge.usage.calls) == (None, 3)
+    assert "break a rule: 1 of 3" in str(result)
+
+
+def test_a_mark_off_the_scale_is_missing(serve):
+    result = grade([*ROWS, {"question": "More?", "answer": "11"}], judge=serve(marker).judge())
+    assert (result.mean.value, result.unjudged, result.is_complete) == (pytest.approx(5), 1, False)
+
+
+def test_references_come_from_another_file(serve):
+    server = serve(marker)
+    grade(ROWS, judge=server.judge(concurrency=1), references=[{"id": 4, "answer": "Four."}])
+    assert [request.block("reference") for request in server.requests] == [None, "Four.", None]
+
+
+def test_a_judge_must_see_the_question(serve):
+    with pytest.raises(NeurodeError, match="does not say what was asked for id 1"):
+        grade([{"id": 1, "answer": "3"}], judge=serve(marker).judge())
