@@ -40,3 +40,4 @@ def test_the_summary_comes_before_the_evidence():
 def test_columns_of_mostly_numbers_are_aligned_right():
     table = Table(["name", "rate", "p"], [["V1", 3, "<0.001"], ["V2", "-1.5 Hz", ".5"], ["7", "none", "1"]])
     assert table.numeric_columns() == [False, True, True]
+    assert Table(["part"], [["2 inputs"], ["4 tanh, bias"]]).numeric_columns() == [False]

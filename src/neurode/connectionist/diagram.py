@@ -11,14 +11,13 @@ from neurode.connectionist.circuit import Circuit
 from neurode.connectionist.connection import Connection
 from neurode.connectionist.layer import Layer
 from neurode.families import Array
-from neurode.support.plotting import BLUE, FAINT, INK, RED, axes
+from neurode.support.plotting import BLUE, FAINT, INK, RED, axes, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_NODES = 12  # of a layer
 _MOST_LABELLED = 20  # weights
-_LONGEST_NAME = 22
 _TEXT: dict[str, Any] = {"va": "center", "color": INK, "parse_math": False}
 
 Point = tuple[float, float]
@@ -100,7 +99,7 @@ def _draw_nodes(
             value = f"{activations[layer][node]:.2f}".rstrip("0").rstrip(".")
             ax.text(*place, value, ha="center", size=diameter / 3.3, zorder=4, **_TEXT)
         if side and layer.labels:
-            name, beside = layer.node_name(node)[:_LONGEST_NAME], (side * 0.7 * diameter, 0)
+            name, beside = shortened(layer.node_name(node)), (side * 0.7 * diameter, 0)
             ha = "right" if side < 0 else "left"
             ax.annotate(name, place, beside, textcoords="offset points", ha=ha, size=8, **_TEXT)
     kind = "" if layer.is_input else f"\n{layer.activation.name}"

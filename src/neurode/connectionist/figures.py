@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import cycle, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from neurode.connectionist.predictor import Predictor
 from neurode.errors import NeurodeError
 from neurode.families import CATEGORICAL, Array
 from neurode.support.arguments import expect
-from neurode.support.plotting import BLUE, FAINT, INK, RED, axes
+from neurode.support.plotting import BLUE, COLORS, FAINT, INK, RED, axes, color_bar, shortened, signed_colors
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,33 +24,52 @@ if TYPE_CHECKING:
 _MOST_SQUARES = 64  # along each side
 _MOST_NAMED = 24
 _GRID = 200
+# Each of these coincides with another over half of its range, and would hide it.
+_STROKES: dict[str, Any] = {
+    "threshold": {"linewidth": 3.5, "zorder": 1.9},
+    "relu": {"dashes": (2, 2), "linewidth": 2.5},
+}
 
 
 def plot_hinton(connection: Connection, ax: Axes | None = None) -> Axes:
-    """A square for each weight: its area is the magnitude, and it is blue if positive and red if negative."""
+    """A square for each weight: its area is the magnitude, and it is blue if positive and else orange.
+
+    The larger layer runs across, and between equals the target.
+    """
     from matplotlib.collections import PolyCollection
 
     expect(connection, Connection, "What to draw", "a connection, such as net.connections[0]")
     corner = connection.weights[:_MOST_SQUARES, :_MOST_SQUARES]
     weights = corner.toarray() if connection.is_sparse else corner
-    sources, targets = np.nonzero(weights)
-    values, largest = weights[sources, targets], np.abs(weights).max()
+    sides = [("From", connection.source), ("To", connection.target)]
+    if len(weights) > weights.shape[1]:
+        weights, sides = weights.T, sides[::-1]
+    rows, columns = np.nonzero(weights)
+    values, largest = weights[rows, columns], np.abs(weights).max()
     square = 0.47 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
     outlines = (
-        np.column_stack([targets, sources])[:, None] + np.sqrt(abs(values) / largest)[:, None, None] * square
+        np.column_stack([columns, rows])[:, None] + np.sqrt(abs(values) / largest)[:, None, None] * square
     )
     ax = axes(ax)
     ax.add_collection(PolyCollection(list(outlines), facecolors=np.where(values > 0, BLUE, RED).tolist()))
     ax.set(xlim=(-0.5, weights.shape[1] - 0.5), ylim=(weights.shape[0] - 0.5, -0.5), aspect="equal")
     ax.set_title(f"The largest square is {largest:.3g}", size=9, color=INK)
-    for axis, role, layer in ((ax.yaxis, "From", connection.source), (ax.xaxis, "To", connection.target)):
+    for axis, (role, layer) in zip((ax.yaxis, ax.xaxis), sides, strict=True):
         first = f" (first {_MOST_SQUARES} of {layer.size:,})" * (layer.size > _MOST_SQUARES)
         axis.set_label_text(f"{role} {layer.name}{first}", parse_math=False)
-        if layer.size <= _MOST_NAMED:
-            names = [layer.node_name(k) if layer.labels else str(k) for k in range(layer.size)]
-            turn = 90 * (axis is ax.xaxis and bool(layer.labels))
+        if layer.labels and layer.size <= _MOST_NAMED:
+            names = [shortened(layer.node_name(node)) for node in range(layer.size)]
+            turn = 90 * (axis is ax.xaxis)
             axis.set_ticks(range(layer.size), names, parse_math=False, rotation=turn, size=8)
+        else:
+            axis.get_major_locator().set_params(integer=True, min_n_ticks=1)  # type: ignore[call-arg]
     return ax
+
+
+def hinton_height(connection: Connection) -> float:
+    """Inches that leave little empty space around the squares."""
+    rows, columns = np.sort(np.minimum([connection.source.size, connection.target.size], _MOST_SQUARES))
+    return float(min(5, 1.4 + rows * min(0.4, 7 / columns)))
 
 
 def plot_activations(
@@ -57,10 +77,10 @@ def plot_activations(
 ) -> Axes:
     """Activation against net input."""
     ax, net = axes(ax), np.linspace(-5, 5, 1001)
-    ax.axhline(0, color=FAINT)
-    ax.axvline(0, color=FAINT)
+    ax.axhline(0, color=FAINT, zorder=1)
+    ax.axvline(0, color=FAINT, zorder=1)
     for activation in map(activation_named, [names] if isinstance(names, str) else names):
-        ax.plot(net, activation.value(net), label=activation.name)
+        ax.plot(net, activation.value(net), label=activation.name, **_STROKES.get(activation.name, {}))
     ax.set(xlabel="Net input", ylabel="Activation", xlim=(-5, 5), ylim=(-1.5, 2))
     ax.legend(frameon=False)
     return ax
@@ -70,7 +90,8 @@ def plot_decisions(
     net: Predictor, x: ArrayLike | None = None, y: ArrayLike | None = None, ax: Axes | None = None
 ) -> Axes:
     """The first output, or the likeliest class, over the plane of two inputs, with the examples on top."""
-    from matplotlib import colormaps
+    from matplotlib import color_sequences
+    from matplotlib.colors import ListedColormap
 
     if not has_plane(net):
         raise NeurodeError("A decision surface needs a network with two inputs and no recurrent connection.")
@@ -82,19 +103,20 @@ def plot_decisions(
 
     ax, has_classes = axes(ax), net.family is CATEGORICAL
     surface = outputs.argmax(axis=-1) if has_classes else outputs[..., 0]
-    colors: dict[str, Any] = _range(surface if targets is None else targets) | {"cmap": "RdBu"}
+    colors: dict[str, Any] = _range(surface if targets is None else targets) | {"cmap": signed_colors()}
     if has_classes:
+        palette = COLORS if net.output.size <= len(COLORS) else color_sequences["tab20"]
         colors = {
-            "cmap": colormaps["tab10"].resampled(net.output.size),
+            "cmap": ListedColormap(list(islice(cycle(palette), net.output.size))),
             "vmin": -0.5,
             "vmax": net.output.size - 0.5,
         }
     image = ax.pcolormesh(across, up, surface, alpha=0.6, rasterized=True, **colors)
-    bar = ax.figure.colorbar(image)
+    bar = color_bar(image, ax)
     if has_classes:
         bar.set_ticks(
             range(net.output.size),
-            labels=list(map(net.output.node_name, range(net.output.size))),
+            labels=[shortened(net.output.node_name(node)) for node in range(net.output.size)],
             parse_math=False,
         )
     else:

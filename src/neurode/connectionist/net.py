@@ -183,7 +183,7 @@ class NeurodeNet(Predictor, Factual):
         return net
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """The nodes and connections. Blue weights are positive, red ones negative, and thick ones large."""
+        """The nodes and connections. Weights are blue if positive, orange if negative, and thick if large."""
         return draw_network(self, ax)
 
     def headline(self) -> str:

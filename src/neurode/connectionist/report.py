@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from neurode.connectionist.figures import has_plane, plot_decisions, plot_hinton
+from neurode.connectionist.figures import has_plane, hinton_height, plot_decisions, plot_hinton
 from neurode.connectionist.language import LanguageModel, perplexity
 from neurode.connectionist.recipes import SOLVED, Recipe
 from neurode.families import Array
@@ -18,6 +18,7 @@ from neurode.support.page import Block, Chart, Code, KeyFigures, Page, Section, 
 from neurode.support.plotting import report_figure
 
 _MOST_PATTERNS = 50
+_SIGNS = "Blue is positive, and orange negative."
 _SAMPLE_LENGTH = {"words": 60, "letters": 300}
 
 
@@ -35,7 +36,7 @@ class Report(ABC):
 
     def facts(self) -> dict[str, str]:
         net, history = self._net, self._history
-        kept = f", keeping epoch {history.best_epoch:,}" if history.best_epoch else ""
+        kept = f" (kept {history.best_epoch:,})" if history.best_epoch else ""
         return self._figures() | {
             "Layers": "-".join(str(layer.size) for layer in net.layers),
             "Connections": f"{net.n_connections:,}",
@@ -62,9 +63,7 @@ class Report(ABC):
         net = self._net
         learning = _chart(self._history.plot, "The loss in each epoch.")
         weights = [
-            _chart(
-                partial(plot_hinton, each), f"The weights of {each.name}: blue is positive, red negative.", 4
-            )
+            _chart(partial(plot_hinton, each), f"The weights of {each.name}. {_SIGNS}", hinton_height(each))
             for each in net.connections
         ]
         sections = [
@@ -111,20 +110,19 @@ class TableReport(Report):
         return float(np.mean(self._score.targets == [np.bincount(column).argmax() for column in known.T]))
 
     def _finding(self) -> str:
-        score, targets = self._score, ", ".join(column.name for column in self._columns.targets)
+        score, targets = self._score, ", ".join(f'"{column.name}"' for column in self._columns.targets)
         rows = counted(len(score.targets), f"{self._kind} row")
         if score.accuracy is not None:
             finding = (
-                f"It predicts {targets} right in {score.accuracy:.1%} of {rows}, "
-                f"where always guessing the commonest class gets {self._guess:.1%}."
+                f"The network gets {targets} right in {score.accuracy:.1%} of {rows}. "
+                f"Always guessing the commonest class gets {self._guess:.1%}."
             )
         else:
             explained = (
                 "" if score.r_squared is None else f", and explains {score.r_squared:.1%} of the variance"
             )
-            finding = (
-                f"It predicts {targets} in {rows} with an RMS error of {score.rms_error:.4g}{explained}."
-            )
+            finding = f"The network predicts {targets} in {rows} "
+                f"with an RMS error of {score.rms_error:.4g}{explained}."
         if self._recipe.held_out:
             return finding
         if score.largest_error <= SOLVED:
@@ -160,7 +158,7 @@ class TableReport(Report):
         return blocks
 
     def _pictures(self) -> list[Block]:
-        caption = "Blue weights are positive and red ones negative. They act on standardized inputs."
+        caption = f"The weights, which act on standardized inputs. {_SIGNS}"
         return [_chart(self._net.plot, caption, 4.5)]
 
 
@@ -175,7 +173,7 @@ class TextReport(Report):
     def _finding(self) -> str:
         tokens = f"{len(self._judged[1]):,} {self._kind} {self._unit}"
         return (
-            f"Its perplexity on {tokens} is {self._perplexity:.4g}, "
+            f"The network's perplexity on {tokens} is {self._perplexity:.4g}, "
             f"where knowing only how common each is gives {self._baseline:.4g}. Lower is better."
         )
 

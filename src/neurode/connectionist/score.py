@@ -10,7 +10,7 @@ import numpy as np
 
 from neurode.families import BERNOULLI, CATEGORICAL, Array, Family
 from neurode.support.facts import Factual, counted
-from neurode.support.plotting import INK, MUTED, axes
+from neurode.support.plotting import INK, MUTED, axes, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -101,8 +101,9 @@ class Score(Factual):
         ax.imshow(counts, cmap="Blues", vmin=0)
         ax.set(xlabel="Predicted class", ylabel="True class")
         if classes <= _MOST_LABELLED:
-            names = self.labels or list(map(str, range(classes)))
-            ax.set_xticks(range(classes), names, parse_math=False, rotation=90 * (max(map(len, names)) > 3))
+            names = [shortened(str(name)) for name in self.labels or range(classes)]
+            slant = {"rotation": 30, "ha": "right"} if max(map(len, names)) > 3 else {}
+            ax.set_xticks(range(classes), names, parse_math=False, **slant)
             ax.set_yticks(range(classes), names, parse_math=False)
             for row, column in np.argwhere(counts):
                 color = "white" if 2 * counts[row, column] > counts.max() else INK

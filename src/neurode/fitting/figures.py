@@ -8,7 +8,7 @@ import numpy as np
 
 from neurode.families import Array
 from neurode.support.arguments import one_of
-from neurode.support.plotting import BLUE, COLORS, FAINT, INK, MUTED, RED, axes
+from neurode.support.plotting import BLUE, COLORS, INK, MUTED, axes, color_bar, signed_colors
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,7 +24,7 @@ def plot_wiring(model: FittedNetwork, ax: Axes | None) -> Axes:
     weights = 1000 * model.matrix()
     limit = np.quantile(np.abs(weights[model.connected]), 0.95) if model.connected.any() else 1
     _draw_matrix(ax, np.where(np.eye(len(weights)), np.nan, weights), limit, f"Weight ({_scale(model)} x ms)")
-    ax.set(xlabel="Target neuron", ylabel="Source neuron", aspect="equal")
+    ax.set(xlabel="Target neuron", ylabel="Source neuron", aspect="equal", anchor="C")
     label_neurons(ax.xaxis, model.ids)
     label_neurons(ax.yaxis, model.ids)
     return ax
@@ -99,13 +99,10 @@ def _draw_curves(ax: Axes, x: Array, curves: Array, ids: Array, effect: str) -> 
 def _draw_matrix(
     ax: Axes, values: Array, limit: float, label: str, extent: tuple[float, float, float, float] | None = None
 ) -> None:
-    from matplotlib.colors import LinearSegmentedColormap
-
-    colors = LinearSegmentedColormap.from_list("signed", [BLUE, "white", RED], 255).with_extremes(bad=FAINT)
     image = ax.imshow(
-        values, colors, vmin=-limit, vmax=limit, extent=extent, aspect="auto", interpolation="nearest"
+        values, signed_colors(), extent=extent, aspect="auto", interpolation="nearest", clim=(-limit, limit)
     )
-    ax.figure.colorbar(image, ax=ax, label=label, shrink=0.8).ax.spines["outline"].set_visible(False)
+    color_bar(image, ax, label)
 
 
 def _scale(model: FittedNetwork) -> str:

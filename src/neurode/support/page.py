@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from jinja2 import Environment
     from matplotlib.figure import Figure
 
-_STARTS_WITH_NUMBER = re.compile(r"[-+\u2212<>~ ]*\.?\d")
+Tone: TypeAlias = Literal["neutral", "good", "warning", "bad"]
+
+_AMOUNT = re.compile(r"[-+\u2212<>~ ]*\.?\d(?!.*[a-z]{4})")  # a number, with no word longer than a unit
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Table:
 
     def numeric_columns(self) -> list[bool]:
         return [
-            2 * sum(bool(_STARTS_WITH_NUMBER.match(str(row[column]))) for row in self.rows) > len(self.rows)
+            2 * sum(bool(_AMOUNT.match(str(row[column]))) for row in self.rows) > len(self.rows)
             for column in range(len(self.columns))
         ]
 
@@ -69,7 +71,17 @@ class Code:
     text: str
 
 
-Block: TypeAlias = Text | KeyFigures | Table | Chart | Code
+@dataclass(frozen=True)
+class Card:
+    """One case with its outcome. Each row holds texts by label, shown side by side as they were written."""
+
+    heading: str
+    outcome: str
+    tone: Tone
+    rows: Sequence[Mapping[str, str]]
+
+
+Block: TypeAlias = Text | KeyFigures | Table | Chart | Code | Card
 
 
 @dataclass(frozen=True)
@@ -85,7 +97,7 @@ class Page:
     title: str
     summary: str
     sections: Sequence[Section]
-    tone: Literal["neutral", "good", "warning", "bad"] = "neutral"
+    tone: Tone = "neutral"
 
     def html(self) -> str:
         return _templates().get_template("page.html").render(page=self, version=__version__)

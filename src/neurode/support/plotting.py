@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.cm import ScalarMappable
+    from matplotlib.colorbar import Colorbar
+    from matplotlib.colors import Colormap
     from matplotlib.figure import Figure
 
 INK, MUTED, FAINT = "#1c2430", "#5b6675", "#e6e9ee"
@@ -14,6 +17,7 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e0
 COLORS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY)
 
 _WIDTH = 8.0  # inches
+_LONGEST_LABEL = 21
 
 
 def axes(ax: Axes | None = None, height: float = 3.6) -> Axes:
@@ -36,6 +40,25 @@ def report_figure(
     for ax in grid[:-1].flat:
         ax.xaxis.label.set_visible(not share_x)
     return figure, [_styled(ax) for ax in grid.flat]
+
+
+def signed_colors() -> Colormap:
+    """In every figure, blue is positive or excites, and orange is negative or inhibits."""
+    from matplotlib.colors import LinearSegmentedColormap
+
+    return LinearSegmentedColormap.from_list("signed", [RED, "white", BLUE], 255).with_extremes(bad=FAINT)
+
+
+def color_bar(image: ScalarMappable, ax: Axes, label: str = "") -> Colorbar:
+    bar = ax.figure.colorbar(image, ax=ax, label=label, shrink=0.8)
+    _styled(bar.ax).spines["outline"].set_visible(False)
+    return bar
+
+
+def shortened(label: str) -> str:
+    """A user's name for an axis, where a long one would squeeze the plot. Names often differ at the end."""
+    half = _LONGEST_LABEL // 2
+    return label if len(label) <= _LONGEST_LABEL else f"{label[:half]}…{label[-half:]}"
 
 
 def _styled(ax: Axes) -> Axes:

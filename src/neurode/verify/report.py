@@ -6,6 +6,8 @@ from neurode.verify.result import FAULTS, InformationMatrixTest, Part
 from neurode.verify.settings import NULLS
 
 _UNITS_SHOWN = 20
+_COLUMNS = ("Statistic", "Rank", "p-value")
+_EFFECT_SIZES = "Effect sizes of 0.1, 0.3 and 0.5 count as small, medium and large."
 
 
 def page(result: InformationMatrixTest, subject: str, command: str) -> Page:
@@ -19,32 +21,44 @@ def page(result: InformationMatrixTest, subject: str, command: str) -> Page:
     }
     evidence: list[Block] = [
         KeyFigures(headline),
-        Text(f"The null hypothesis is that {NULLS[result.null]}."),
+        Text(f"The null hypothesis is that {NULLS[result.null]}. {_EFFECT_SIZES}"),
         Chart(figure, "The statistic for these data, among those for data simulated from the model."),
         Table(
-            ["Part", "Statistic", "Rank", "p-value", "A small p-value suggests that"],
+            ["Part", *_COLUMNS, "A small p-value suggests that"],
             [[name, *_cells(part), FAULTS[name]] for name, part in result.parts.items()],
-            "Effect sizes of 0.1, 0.3 and 0.5 count as small, medium and large.",
+            "The parts are hints, since one fault often shows in several.",
         ),
     ]
-    sections = [Section("The evidence", evidence)]
+    sections = [Section("Result", evidence)]
     if result.units:
-        worst = sorted(result.units.items(), key=lambda item: (item[1].p_value, -item[1].statistic))
-        caption = f"The worst of {len(worst):,} units. The p-values allow for testing them all."
-        sections.append(Section("Units", [_table("Unit", dict(worst[:_UNITS_SHOWN]), caption)]))
+        sections.append(Section("Units", [_units(result)]))
     if result.outer_product:
         others = {f"Stata: {name}": part for name, part in (result.stata or {}).items()}
         others["Outer product"] = result.outer_product
         caption = "These p-values come from the chi-square distribution, and have no say in the verdict."
-        sections.append(Section("As other tools give it", [_table("Form", others, caption)]))
-    sections.append(Section("To repeat this", [Code(command)]))
+        rows = [[name, *_cells(part)] for name, part in others.items()]
+        sections.append(Section("As other tools give it", [Table(["Form", *_COLUMNS], rows, caption)]))
+    sections.append(Section("To repeat it", [Code(command)]))
     title = f"Information matrix test of {subject}"
     return Page(title, result.verdict, sections, "bad" if result.rejected else "good")
 
 
-def _table(heading: str, parts: dict[str, Part], caption: str) -> Table:
-    rows = [[name, *_cells(part)] for name, part in parts.items()]
-    return Table([heading, "Statistic", "Rank", "p-value"], rows, caption)
+def _units(result: InformationMatrixTest) -> Table:
+    worst = sorted(result.units.items(), key=lambda item: (item[1].p_value, -item[1].statistic))
+    failed = set(result.failed_units)
+    rows = [
+        [name, *_cells(part), "rejected" if name in failed else "not rejected"]
+        for name, part in worst[:_UNITS_SHOWN]
+    ]
+    shown = (
+        f"The worst {len(rows)} of {len(worst):,} units"
+        if len(rows) < len(worst)
+        else "All units, the worst first"
+    )
+    caption = (
+        f"{shown}. Each test is of the weights into one unit, and the p-values allow for testing them all."
+    )
+    return Table(["Unit", *_COLUMNS, "Verdict"], rows, caption)
 
 
 def _cells(part: Part) -> list[str]:

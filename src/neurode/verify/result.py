@@ -174,6 +174,7 @@ class InformationMatrixTest(Factual):
         ax.hist(self.simulated, bins, color=plotting.SKY, label="if the model were right")
         ax.axvline(self.statistic, color=plotting.RED if self.rejected else plotting.INK, label="these data")
         ax.set(xlabel="Test statistic", ylabel="Simulated data sets", xscale="log" if is_spread else "linear")
+        ax.xaxis.set_major_formatter("{x:,.10g}")
         ax.legend(frameon=False)
         return ax
 

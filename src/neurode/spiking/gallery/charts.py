@@ -26,10 +26,9 @@ def neuron(spikes: SpikeTrains, voltage: Traces, net: Network, current: Quantity
     bottom.set(xlabel="Time (s)", ylabel="1 / interval (Hz)", ylim=(0, 1.15 * rates.max(initial=1)))
     against_input, (ax,) = report_figure(height=2.8)
     fi_curve(net.populations[0].model, np.linspace(0, 1, 51) * max(2 * current, 500 * pA), dt=net.dt).plot(ax)
+    caption = "The potential and the rate. Ticks mark the spikes, whose peaks fall between samples."
     return [
-        Chart(
-            over_time, "The membrane potential with a tick at each spike, and the rate from spike to spike."
-        ),
+        Chart(over_time, caption),
         Chart(against_input, "The steady rate of this neuron under other currents."),
     ]
 
@@ -82,8 +81,9 @@ def network(trains: Mapping[str, SpikeTrains], spikes: SpikeTrains, voltage: Tra
     variations.hist(cv[np.isfinite(cv)].round(9), bins=40)
     variations.set(xlabel="CV of intervals", ylabel="Neurons")
     seen = f"spikes of {len(shown):,} neurons, the mean rate of all, and the potential of the first"
+    colors = " Blue neurons excite, and orange ones inhibit." * (len(trains) > 1)
     return [
-        Chart(close_up, f"The last {end - start:.3g} s: {seen}."),
+        Chart(close_up, f"The last {end - start:.3g} s: {seen}.{colors}"),
         Chart(whole, "The mean rate over the whole run."),
         Chart(
             spread, "How neurons differ. A CV of 0 is clockwork, and 1 is as irregular as a Poisson process."

@@ -67,16 +67,18 @@ def plot_rescaling(check: NetworkCheck, neuron: int | None, ax: Axes | None) -> 
 
 
 def plot_rates(check: NetworkCheck, ax: Axes | None) -> Axes:
+    from matplotlib.ticker import LogLocator
+
     ax = axes(ax)
     rates = np.maximum([check.spikes.rates(), check.simulated.rates()], 0.5 / check.spikes.duration)
     ends = rates.min() / 1.5, rates.max() * 1.5
     ax.loglog(ends, ends, color=MUTED, linewidth=0.8)
     ax.plot(*rates, "o", color=BLUE, markersize=4)
     ax.set(xlabel="Recorded rate (Hz)", ylabel="Simulated rate (Hz)", xlim=ends, ylim=ends)
-    ax.tick_params(which="minor", colors=MUTED, labelsize=9)
+    ax.minorticks_off()
     for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if ends[1] < 300 * ends[0] else (1,)))
         axis.set_major_formatter("{x:g}")
-        axis.set_minor_formatter("{x:g}" if ends[1] < 6 * ends[0] else "")
     return ax
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from neurode.fitting import FittedNetwork, description
 from neurode.fitting.figures import draw_filter, filter_axes
 from neurode.support.page import Block, Chart, Code, Page, Section, Table, Text
-from neurode.support.plotting import BLUE, RED, report_figure
+from neurode.support.plotting import BLUE, MUTED, RED, report_figure
 from neurode.verify.recordings.findings import TESTS
 
 if TYPE_CHECKING:
@@ -67,15 +67,17 @@ def _connections(check: NetworkCheck) -> list[Block]:
         ]
         for source, target, weight, error, p, q, _, restrained in shown.itertuples(index=False)
     ]
+    which = f"The surest {len(shown)} of {len(table):,}" if len(shown) < len(table) else "The surest first"
     caution = " They assume a right model, so doubt those into rejected neurons." * check.rejected
     return [
         Chart(
-            figure, "Red excites and blue inhibits. A connection predicts spikes, but need not be a synapse."
+            figure,
+            "Blue excites and orange inhibits. A connection predicts spikes, but need not be a synapse.",
         ),
         Table(
-            ["Source", "Target", "Weight (ms)", "Standard error (ms)", "p", "q", "Note"],
+            ["Source", "Target", "Weight", "Standard error", "p", "q", "Note"],
             rows,
-            f"The surest {len(shown)} of {len(table):,}. A weight is the integral of its filter. "
+            f"{which}. A weight is the integral of its filter, in the units of the picture. "
             f"The p-values come from before the selection.{caution}",
         ),
     ]
@@ -84,10 +86,10 @@ def _connections(check: NetworkCheck) -> list[Block]:
 def _filters(model: FittedNetwork) -> list[Block]:
     figure, (own, synaptic) = report_figure(1, 2)
     for id in model.ids[np.argsort(-model.counts)][:_MOST_FILTERS]:
-        draw_filter(model, id, id, own, color=BLUE, linewidth=0.9, alpha=0.6)
+        draw_filter(model, id, id, own, color=MUTED, linewidth=0.9, alpha=0.6)
     for source, target, weight, *_ in model.connections().head(_MOST_FILTERS).itertuples(index=False):
         draw_filter(
-            model, source, target, synaptic, color=RED if weight > 0 else BLUE, linewidth=0.9, alpha=0.6
+            model, source, target, synaptic, color=BLUE if weight > 0 else RED, linewidth=0.9, alpha=0.6
         )
     for ax in (own, synaptic):
         filter_axes(model, ax)
