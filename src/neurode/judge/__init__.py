@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from neurode.judge.comparing import Comparison, compare
     from neurode.judge.endpoint import Endpoint, EndpointError, EndpointJudge
     from neurode.judge.grading import Grades, grade
+    from neurode.judge.names import NamesCheck, check_names
     from neurode.judge.protocol import Judge
 
 __all__ = [
@@ -19,7 +20,9 @@ __all__ = [
     "EndpointJudge",
     "Grades",
     "Judge",
+    "NamesCheck",
     "ask",
+    "check_names",
     "compare",
     "grade",
     "read_answers",
@@ -33,7 +36,9 @@ _MODULES = {
     "EndpointJudge": "endpoint",
     "Grades": "grading",
     "Judge": "protocol",
+    "NamesCheck": "names",
     "ask": "asking",
+    "check_names": "names",
     "compare": "comparing",
     "grade": "grading",
     "read_answers": "answers",

@@ -14,7 +14,7 @@ from neurode.cli.status import GATE_FAILED
 from neurode.errors import NeurodeError
 
 if TYPE_CHECKING:
-    from neurode.judge import Comparison, Grades, Judge
+    from neurode.judge import Comparison, Grades, Judge, NamesCheck
 
 _JUDGE = "The judge"
 
@@ -77,7 +77,11 @@ def make_judge(
 
 
 def deliver(
-    result: Comparison | Grades, passed: bool, report: Path | None, out: Path | None, as_json: bool
+    result: Comparison | Grades | NamesCheck,
+    passed: bool,
+    report: Path | None,
+    out: Path | None,
+    as_json: bool,
 ) -> None:
     if out:
         result.save(out)

@@ -1,4 +1,4 @@
-"""BERT's forward pass for labelling tokens, on texts packed end to end so that nothing is spent on padding."""
+"""BERT's forward pass for labelling tokens, on texts packed end to end so that none needs padding."""
 
 from collections.abc import Mapping, Sequence
 from itertools import groupby
@@ -12,7 +12,7 @@ from torch.nn import functional
 
 
 def multiplies_bytes_fast() -> bool:
-    """Without AVX-512 VNNI, PyTorch's product of bytes is a plain loop, and far slower than that of floats."""
+    """Without AVX-512 VNNI, PyTorch's product of bytes is a plain loop, far slower than that of floats."""
     return bool(getattr(torch.cpu, "_is_vnni_supported", bool)())
 
 
@@ -37,7 +37,9 @@ class Bert:
         state = self._normalised("bert.embeddings", state)
         for layer in range(self._config["num_hidden_layers"]):
             state = self._layer(f"bert.encoder.layer.{layer}", state, runs)
-        logits = functional.linear(state, self._weights["classifier.weight"], self._weights["classifier.bias"])
+        logits = functional.linear(
+            state, self._weights["classifier.weight"], self._weights["classifier.bias"]
+        )
         return logits.softmax(dim=1).numpy()
 
     def _layer(self, name: str, state: Tensor, runs: list[tuple[int, int]]) -> Tensor:

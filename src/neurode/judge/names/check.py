@@ -28,14 +28,14 @@ def check_names(
     """Look for persons' names, e-mail addresses and phone numbers in every sample and turn of `answers`.
 
     `answers` and `baseline` are files, rows, or lists of texts. `allow` and `deny` take names, or files of
-    them. The check passes if nothing outside `allow` is found, no answer is empty, and every question of
-    `questions` (or else of the baseline) has an answer. `model` is a BERT model's name or folder, or a
-    function from a list of texts to the (start, end) of each name in each.
+    them. The check passes if nothing outside `allow` is found, at most a tenth of the answers are empty, and
+    all `questions`, if given, have one. `model` is a BERT model's name or folder, or a function from a list
+    of texts to the (start, end) of each name in each.
     """
     lists = NameList(allow, "allow"), NameList(deny, "deny")
-    new = _read(answers, "answers")
-    old = None if baseline is None else _read(baseline, "baseline")
-    expected = (old or new).questions if questions is None else read_questions(questions)
+    new = _read(answers, "answers", questions)
+    old = None if baseline is None else _read(baseline, "baseline", None)
+    panel = {} if questions is None else read_questions(questions)
     texts = list(dict.fromkeys(text for answer in (*new, *(old or ())) for text in answer.turns))
     spans = _finder(model)(texts)
     sifted = {text: sift(text, persons, *lists) for text, persons in zip(texts, spans, strict=True)}
@@ -44,24 +44,26 @@ def check_names(
 
     found = _grouped(new, flagged)
     before = None if old is None else _grouped(old, flagged)
-    empty = [answer.question.id for answer in new if not all(text.strip() for text in answer.turns)]
     return NamesCheck(
         release=_release(new, flagged),
         baseline=None if old is None else _release(old, flagged),
         findings=_findings(found, before),
         allowed=_findings(_grouped(new, allowed), None),
         gone=_findings({key: group for key, group in (before or {}).items() if key not in found}, None),
-        unanswered=tuple(dict.fromkeys(empty + [key for key in expected if key not in new.questions])),
+        empty=tuple(question.id for question, _, turns in new if not all(map(str.strip, turns))),
+        missing=tuple(key for key in panel if key not in new.questions),
+        dropped=tuple(key for key in (old or new).questions if key not in new.questions),
         model=os.fspath(model) if isinstance(model, str | os.PathLike) else "your own function",
     )
 
 
-def _read(source: Source | Answers, name: str) -> Answers:
+def _read(source: Source | Answers, name: str, questions: Source | None) -> Answers:
     if isinstance(source, list | tuple):
         source = [
-            {"id": number, "answer": row} if isinstance(row, str) else row for number, row in enumerate(source, 1)
+            {"id": number, "answer": row} if isinstance(row, str) else row
+            for number, row in enumerate(source, 1)
         ]
-    return read_answers(source, name=name)
+    return read_answers(source, questions=questions, name=name)
 
 
 def _finder(model: PathLike | Finder) -> Finder:
@@ -79,9 +81,10 @@ def _grouped(answers: Answers, hits: dict[str, list[Hit]]) -> _Grouped:
     groups: _Grouped = {}
     for question, sample, turns in answers:
         for turn, text in enumerate(turns):
+            asked = "".join(question.turns[turn : turn + 1])
             for start, end, kind in hits[text]:
                 _, mentions = groups.setdefault(identity(text[start:end], kind), (kind, []))
-                mentions.append(Mention(question.id, sample, turn, start, end, text))
+                mentions.append(Mention(question.id, sample, turn, start, end, asked, text))
     return groups
 
 
@@ -89,6 +92,6 @@ def _findings(groups: _Grouped, before: _Grouped | None) -> tuple[Finding, ...]:
     """The new ones first, then the most frequent."""
     findings = []
     for key, (kind, mentions) in groups.items():
-        text = " ".join(mentions[0].context()[1].split())
+        text = " ".join(mentions[0].text.split())
         findings.append(Finding(text, kind, tuple(mentions), None if before is None else key not in before))
     return tuple(sorted(findings, key=lambda finding: (not finding.new, -finding.answers)))

@@ -17,15 +17,21 @@ _EMAIL = re.compile(
 # git@github.com:team/code, icon@2x.png, and the product of two matrices, a@b.transpose()
 _NO_EMAIL = re.compile(r"git@|[^@]+@\dx\.(?:png|jpe?g|gif|webp)\b|[\w.]+@[\w.]+\((?!\w+ )")
 
-_PLAIN = str.maketrans(dict.fromkeys("\u2010\u2011\u2012\u2013\u2212", "-") | dict.fromkeys("\xa0\u2009\u202f", " "))
+_PLAIN = str.maketrans(
+    dict.fromkeys("\u2010\u2011\u2012\u2013\u2212", "-") | dict.fromkeys("\xa0\u2009\u202f", " ")
+)
 _GAP = r"(?:[ ./-]| [-/] )"
 _START = r"(?<![^\W_])(?<![+$\u20ac\xa3=])(?<!\w[/-])(?<!\d[.,])"
 _END = r"(?![^\W_x]|%|[.,:/-]\d|-[^\W\d_]+\d)"
-_INTERNATIONAL = rf"(?:\(\+[1-9]\d{{0,2}}\)|\+[1-9]|00[1-9]\d{{0,2}}(?= ))(?:{_GAP}?(?:\(\d{{1,4}}\)|\d)){{6,14}}"
+_INTERNATIONAL = (
+    rf"(?:\(\+[1-9]\d{{0,2}}\)|\+[1-9]|00[1-9]\d{{0,2}}(?= ))(?:{_GAP}?(?:\(\d{{1,4}}\)|\d)){{6,14}}"
+)
 _AMERICAN = r"(?:1[ .-]?)?(?:\(\d{3}\)[ -]?|\d{3}[ ./-])\d{3}[ .-]\d{4}"
 _WITH_TRUNK_ZERO = rf"(?:\(0[1-9]\d{{0,3}}\) ?|0[1-9]\d{{0,3}}{_GAP})\d{{2,8}}(?:[ .-]\d{{2,6}}){{0,3}}"
 _ANY_DIGITS = rf"(?:\(\d{{1,5}}\) ?)?\d(?:{_GAP}?\d){{5,14}}"
-_SHAPED = re.compile(rf"{_START}(?:{_INTERNATIONAL}|{_AMERICAN}|(?<!\d )(?P<national>{_WITH_TRUNK_ZERO})){_END}")
+_SHAPED = re.compile(
+    rf"{_START}(?:{_INTERNATIONAL}|{_AMERICAN}|(?<!\d )(?P<national>{_WITH_TRUNK_ZERO})){_END}"
+)
 _ANNOUNCED = re.compile(
     r"\b(?:(?:tele)?phone|tel|mobile|cell|fax|call|dial|text|whatsapp|hotline|reach(?:ed)?|contact"
     rf"|(?:his|her|my|our|their) number)\b[^\d\n.?!]{{0,30}}?\.? ?{_START}({_ANY_DIGITS}){_END}",

@@ -1,7 +1,8 @@
 """What is found in one text, and how the lists bear on it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Literal, NamedTuple, TypeAlias
 
 from neurode.judge.names.contacts import digits, emails, phones
@@ -9,7 +10,12 @@ from neurode.judge.names.lists import NameList, words
 
 Kind: TypeAlias = Literal["person", "email", "phone", "denied"]
 
-KINDS = {"person": "person", "email": "e-mail address", "phone": "phone number", "denied": "on the deny list"}
+KINDS: dict[Kind, tuple[str, str]] = {
+    "person": ("name", "names"),
+    "email": ("e-mail address", "e-mail addresses"),
+    "phone": ("phone number", "phone numbers"),
+    "denied": ("entry of the deny list", "entries of the deny list"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +27,17 @@ class Mention:
     turn: int
     start: int
     end: int
-    answer: str
+    question: str = field(repr=False)
+    answer: str = field(repr=False)
+
+    @property
+    def text(self) -> str:
+        return self.answer[self.start : self.end]
+
+    def summary(self) -> dict[str, object]:
+        """Turns count from 1 here, as in the other commands' files."""
+        place = {"id": self.id, "sample": self.sample, "turn": self.turn + 1}
+        return place | {"start": self.start, "end": self.end, "text": self.text}
 
     def context(self, reach: int = 80) -> tuple[str, str, str]:
         """The words before, the mention itself, and the words after."""
@@ -31,7 +47,7 @@ class Mention:
             before = "\u2026" + before.split(" ", 1)[-1]
         if self.end + reach < len(self.answer):
             after = after.rsplit(" ", 1)[0] + "\u2026"
-        return before, self.answer[self.start : self.end], after
+        return before, self.text, after
 
 
 @dataclass(frozen=True)
@@ -48,8 +64,18 @@ class Finding:
     def answers(self) -> int:
         return len({(mention.id, mention.sample) for mention in self.mentions})
 
+    def summary(self) -> dict[str, object]:
+        mentions = [mention.summary() for mention in self.mentions]
+        return {
+            "text": self.text,
+            "kind": self.kind,
+            "new": self.new,
+            "answers": self.answers,
+            "mentions": mentions,
+        }
+
     def __repr__(self) -> str:
-        return f"<{self.text!r}: {KINDS[self.kind]}, in {self.answers:,} of the answers>"
+        return f"<{self.text!r}: {KINDS[self.kind][0]}, in {self.answers:,} of the answers>"
 
 
 class Hit(NamedTuple):
@@ -76,14 +102,15 @@ def sift(
             *(Hit(*span, "person") for span in persons),
         ]
     )
-    # A name is excused if each of its words belongs to an entry that this text has in full. So "Ada Lovelace"
-    # excuses a later "Lovelace", and "Jenkins" does not excuse "Sarah Jenkins".
-    excused = {word for start, end in allow.occurrences(text) for word in words(text[start:end])} if hits else set()
+    # A name is excused if it is part of one entry that this text has in full. So "Ada Lovelace" excuses a
+    # later "Lovelace", but "Grace" and "Jenkins" together do not excuse "Grace Jenkins".
+    entries = {words(text[start:end]) for start, end in allow.occurrences(text)} if hits else set()
+    excused = {entry[start:end] for entry in entries for start, end in combinations(range(len(entry) + 1), 2)}
 
     def is_allowed(hit: Hit) -> bool:
         found = text[hit.start : hit.end]
         if hit.kind == "person":
-            return excused.issuperset(words(found))
+            return words(found) in excused
         return allow.has_email(found) if hit.kind == "email" else allow.has_phone(found)
 
     denied = [Hit(*span, "denied") for span in deny.occurrences(text)]

@@ -17,7 +17,9 @@ Entries: TypeAlias = PathLike | Iterable[PathLike]
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese, in which any character may start a word
 _WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[\u0300-\u036f\xad\u200b])+")
-_FILE_NAME = re.compile(r"[^@,]*\.(?:txt|csv|tsv|list|lst|md|json|ya?ml)|[~.]*[/\\].*|[^\s\d,]+[/\\][^\s,]+", re.I)
+_FILE_NAME = re.compile(
+    r"[^@,]*\.(?:txt|csv|tsv|list|lst|md|json|ya?ml)|[~.]*[/\\].*|[^\s\d,]+[/\\][^\s,]+", re.I
+)
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 _BULLET = re.compile(r"^\s*(?:[-*\u2022]|\d{1,3}[.)])\s+(?=\D)")
 _HEADER = re.compile(r"(?:(?:first|last|full|sur)? ?names?|e ?mails?|phones?|persons?|people|allow|deny| )+")

@@ -1,4 +1,4 @@
-"""Loading a BERT model that labels persons: its configuration, vocabulary and weights, and none of its code."""
+"""Loading a BERT model that labels persons: its configuration, vocabulary and weights, never its code."""
 
 import json
 from pathlib import Path
@@ -28,14 +28,18 @@ def load_model(name: str) -> Model:
     labels = config.get("id2label", {})
     persons = [int(index) for index, label in labels.items() if label.endswith(("PER", "PERSON"))]
     if (config.get("model_type"), config.get("hidden_act")) != ("bert", "gelu") or not persons:
-        raise NeurodeError(f"{name} is not a BERT model with labels for persons. Use one like {DEFAULT_MODEL}.")
+        raise NeurodeError(
+            f"{name} is not a BERT model with labels for persons. Use one like {DEFAULT_MODEL}."
+        )
     lowercase = _read_json(_fetch(name, "tokenizer_config.json")).get("do_lower_case", True)
     vocabulary, weights = _fetch(name, "vocab.txt"), _fetch(name, "model.safetensors")
     try:
         tokenizer = tokenizers.BertWordPieceTokenizer(str(vocabulary), lowercase=lowercase)
         tensors = {key: tensor.float() for key, tensor in safetensors.load_file(weights).items()}
     except Exception as error:  # both libraries raise plain exceptions
-        raise NeurodeError(f"{weights.parent} is damaged ({error}). Delete it and download it again.") from error
+        raise NeurodeError(
+            f"{weights.parent} is damaged ({error}). Delete it and download it again."
+        ) from error
     return Model(config, tensors, tokenizer, persons)
 
 

@@ -1,0 +1,42 @@
+"""`neurode judge names`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from neurode.cli.judge import options
+
+_LIST = "A name, address or number, or a file with one on each line. Repeatable."
+
+
+def names(
+    answers: Annotated[Path, Argument(help="A file of answers.", show_default=False)],
+    baseline: Annotated[
+        Path | None, Option(help="An earlier release's answers, to show what is new.")
+    ] = None,
+    allow: Annotated[list[str] | None, Option(help=f"What may appear. {_LIST}")] = None,
+    deny: Annotated[list[str] | None, Option(help=f"What is always flagged. {_LIST}")] = None,
+    questions: Annotated[
+        Path | None, Option(help="The panel, of which every question needs an answer.")
+    ] = None,
+    model: Annotated[
+        str | None,
+        Option(help="A BERT model that labels persons, or its folder.", show_default="dslim/bert-base-NER"),
+    ] = None,
+    report: options.Report = None,
+    out: Annotated[Path | None, Option(help="Save every mention, as .jsonl or .csv.")] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Do the answers name people, or give e-mail addresses or phone numbers? Exits with 1 if they do."""
+    from neurode.cli.outputs import check_outputs
+    from neurode.judge.names import DEFAULT_MODEL, check_names
+
+    allow, deny = allow or [], deny or []
+    check_outputs(
+        {"--report": report, "--out": out}, [answers, baseline, questions, *map(Path, allow + deny)]
+    )
+    result = check_names(
+        answers, baseline=baseline, allow=allow, deny=deny, questions=questions, model=model or DEFAULT_MODEL
+    )
+    options.deliver(result, result.passed, report, out, as_json)

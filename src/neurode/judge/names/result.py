@@ -1,0 +1,141 @@
+"""What was found in a release's answers, and whether it passes the gate."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from neurode.judge.answers import name_ids
+from neurode.judge.names.findings import KINDS, Finding
+from neurode.judge.results import MOST_UNJUDGED, Result, count
+from neurode.support.records import write_records
+from neurode.support.storage import PathLike
+
+_MOST_LISTED = 12
+
+
+class Release(NamedTuple):
+    name: str
+    answers: int
+    flagged: int
+    """The answers with something in them that is not allowed."""
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.flagged:,} of {count(self.answers, 'answer')} flagged"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class NamesCheck(Result):
+    """The names, e-mail addresses and phone numbers in a release's answers."""
+
+    release: Release
+    baseline: Release | None
+    findings: tuple[Finding, ...]
+    """What is not allowed: the new ones first, then the most frequent."""
+    allowed: tuple[Finding, ...]
+    gone: tuple[Finding, ...]
+    """What only the baseline has."""
+    empty: tuple[str, ...]
+    """The id of each answer that has a turn with no text."""
+    missing: tuple[str, ...]
+    """The ids that the panel has and the answers lack."""
+    dropped: tuple[str, ...]
+    """The ids that the baseline has and the answers lack."""
+    model: str
+
+    @property
+    def new(self) -> tuple[Finding, ...]:
+        """The findings that no answer of the baseline has."""
+        return tuple(finding for finding in self.findings if finding.new)
+
+    @property
+    def is_complete(self) -> bool:
+        """A chatbot that is down names nobody, which is no evidence."""
+        return not self.missing and len(self.empty) <= MOST_UNJUDGED * self.release.answers
+
+    @property
+    def passed(self) -> bool:
+        return self.is_complete and not self.findings
+
+    @property
+    def verdict(self) -> str:
+        name, answers, flagged = self.release
+        if not self.findings:
+            outside = " outside the allow list" * bool(self.allowed)
+            clean = f"No name, e-mail address or phone number{outside} is in the {count(answers, 'answer')}"
+            if self.is_complete:
+                return f"{clean} of {name}. The gate passes."
+            return f"Inconclusive, and the gate fails. {clean} of {name}, but too many are empty or missing."
+        kinds = Counter(finding.kind for finding in self.findings)
+        found = ", ".join(count(kinds[kind], *nouns) for kind, nouns in KINDS.items() if kinds[kind])
+        against = f" New against {self.baseline.name}: {len(self.new) or 'none'}." if self.baseline else ""
+        where = f"{flagged:,} of the {count(answers, 'answer')} of {name}"
+        return f"The gate fails. Found in {where}: {found}.{against}"
+
+    def facts(self) -> dict[str, str]:
+        releases = {"Release": self.release, "Baseline": self.baseline}
+        groups = {
+            "New": self.new,
+            "As before" if self.baseline else "Found": [each for each in self.findings if not each.new],
+            "Gone": self.gone,
+            "Allowed": self.allowed,
+        }
+        facts = {label: str(release) for label, release in releases.items() if release}
+        facts |= {label: _listed(group) for label, group in groups.items() if group}
+        return facts | {"Model": self.model}
+
+    @property
+    def notes(self) -> list[str]:
+        gaps = {
+            "Empty answers": self.empty,
+            "Questions of the panel with no answer": self.missing,
+            "Answered by the baseline alone": self.dropped,
+        }
+        notes = [f"{label}: {name_ids(ids)}." for label, ids in gaps.items() if ids]
+        if any(finding.kind != "denied" for finding in self.findings):
+            notes.append("If one of these is a product, or may be named, put it on the allow list (--allow).")
+        return notes
+
+    def summary(self) -> dict[str, Any]:
+        """The result as plain numbers and text, ready for JSON."""
+        groups = {"findings": self.findings, "allowed": self.allowed, "gone": self.gone}
+        return {
+            "passed": self.passed,
+            "verdict": self.verdict,
+            "answers": self.release.answers,
+            "flagged": self.release.flagged,
+            "baseline": self.baseline and self.baseline._asdict(),
+            "new": [finding.text for finding in self.new] if self.baseline else None,
+            **{label: [finding.summary() for finding in group] for label, group in groups.items()},
+            "empty": list(self.empty),
+            "missing": list(self.missing),
+            "model": self.model,
+            "notes": self.notes,
+        }
+
+    def save(self, path: PathLike) -> None:
+        """Every mention that is not allowed, with the words around it, as JSON Lines or CSV."""
+        rows = [
+            mention.summary()
+            | {"kind": finding.kind, "new": finding.new, "context": "".join(mention.context())}
+            for finding in self.findings
+            for mention in finding.mentions
+        ]
+        write_records(path, rows)
+
+    def report(self, path: PathLike, command: str = "") -> None:
+        """A self-contained HTML page. It shows `command` as the way to repeat the run."""
+        from neurode.judge.names.report import page
+
+        page(self, command).save(path)
+
+
+def _listed(findings: Sequence[Finding]) -> str:
+    shown = [f"{each.text} ({_where(each)})" for each in findings[:_MOST_LISTED]]
+    rest = len(findings) - _MOST_LISTED
+    return "; ".join(shown) + f"; and {rest:,} more" * (rest > 0)
+
+
+def _where(finding: Finding) -> str:
+    first = f"id {finding.mentions[0].id}"
+    return first if finding.answers == 1 else f"{finding.answers:,} answers, first {first}"
