@@ -121,8 +121,10 @@ class TableReport(Report):
             explained = (
                 "" if score.r_squared is None else f", and explains {score.r_squared:.1%} of the variance"
             )
-            finding = f"The network predicts {targets} in {rows} "
+            finding = (
+                f"The network predicts {targets} in {rows} "
                 f"with an RMS error of {score.rms_error:.4g}{explained}."
+            )
         if self._recipe.held_out:
             return finding
         if score.largest_error <= SOLVED:
