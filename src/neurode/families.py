@@ -191,5 +191,10 @@ def family_named(name: str) -> Family:
     return FAMILIES[one_of(name, FAMILIES, "family", any_case=True)]
 
 
+def is_one_hot(values: Array) -> bool:
+    """Whether classes are given as a 1 among 0s along the last axis, rather than by number."""
+    return bool(((values == 0) | (values == 1)).all() and (values.sum(axis=-1) == 1).all())
+
+
 def _is_count(y: Array) -> NDArray[np.bool_]:
     return np.asarray(np.isfinite(y) & (y >= 0) & (y == np.floor(y)))

@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from neurode.cli.options import AsJson
+
 _TESTS = {
     "dense": "Every entry, dense (r^4)",
     "sparse": "Ideally sparse (r^2)",
@@ -19,7 +21,7 @@ def cost(
     flops: Annotated[float, Option(help="Operations per second.", show_default="1e11, a laptop")] = 1e11,
     observations: Annotated[float, Option(help="Rows or tokens that neurode's tests read.")] = 1000,
     directions: Annotated[int, Option(help="Random directions that they test.")] = 32,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Estimate what White's information matrix test would cost for a model of this size."""
     from neurode.verify import estimate_cost

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import shlex
 import sys
 import time
 import warnings
@@ -13,12 +12,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+from neurode.cli.options import AsJson, Report, Seed, command_to_repeat
 from neurode.cli.status import GATE_FAILED
 from neurode.errors import NeurodeError
 
 if TYPE_CHECKING:
     from neurode.spikes import SpikeTrains
-    from neurode.verify.recordings import NetworkCheck
 
 _TIMES = "Time constants such as 5ms,20ms"
 
@@ -26,7 +25,7 @@ _TIMES = "Time constants such as 5ms,20ms"
 def fit(
     recording: Annotated[Path, Argument(help="An .nwb, .npz or .csv file, or a Phy or Kilosort folder.")],
     out: Annotated[Path | None, Option(help="Save the model here.")] = None,
-    report: Annotated[Path | None, Option(help="Write a self-contained HTML report.")] = None,
+    report: Report = None,
     time_unit: Annotated[
         str | None, Option(help="For times whose name has no unit: s, ms, or a sample rate such as 30kHz.")
     ] = None,
@@ -53,9 +52,9 @@ def fit(
     family: Annotated[str, Option(help="auto, bernoulli or poisson.")] = "auto",
     alpha: Annotated[float, Option(help="The false discovery rate, of connections and rejections.")] = 0.05,
     strict: Annotated[bool, Option("--strict", help="Exit with 1 if the model is rejected.")] = False,
-    seed: Annotated[int | None, Option(help="Fix everything random.", show_default="a new one")] = None,
+    seed: Seed = None,
     threads: Annotated[int | None, Option(help="Results do not depend on it.", show_default="all")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Fit a spiking network to recorded spikes, and test where it is wrong."""
     from neurode.cli.outputs import check_outputs
@@ -91,13 +90,11 @@ def fit(
     check = check_network(model, spikes, covariates=signals, alpha=alpha, seed=chosen_seed, threads=threads)
     seconds = {"fit_seconds": fitted - started, "check_seconds": time.perf_counter() - fitted}
     if report:
-        words = [*sys.argv[1:], *(["--seed", str(chosen_seed)] if seed is None else [])]
-        check.save_report(
-            report, title=f"Network fitted to {recording.name}", command=f"neurode {shlex.join(words)}"
-        )
+        title, command = f"Network fitted to {recording.name}", command_to_repeat(seed, chosen_seed)
+        check.save_report(report, title=title, command=command)
     files = [f"{label} {path}" for label, path in {"Model in": out, "Report in": report}.items() if path]
     print(
-        json.dumps(_summary(check) | seconds) if as_json else "\n".join(map(str, [model, "", check, *files]))
+        json.dumps(check.summary() | seconds) if as_json else "\n".join(map(str, [model, "", check, *files]))
     )
     if strict and check.rejected:
         raise typer.Exit(GATE_FAILED)
@@ -124,25 +121,6 @@ def _chosen(
     if ids := _listed(neurons):
         spikes = spikes.select([_whole(id, "--neurons") for id in ids])
     return spikes.select(spikes.ids[spikes.counts() >= fewest]) if fewest > 0 else spikes
-
-
-def _summary(check: NetworkCheck) -> dict[str, Any]:
-    model = check.model
-    return {
-        "neurons": len(model.ids),
-        "spikes": len(check.spikes),
-        "duration_seconds": check.spikes.duration,
-        "bin_seconds": model.basis.bin_size,
-        "family": model.family,
-        "bits_per_spike": model.score(check.spikes, covariates=check.covariates),
-        "connections": model.connections().to_dict("records"),
-        "notes": model.notes,
-        "rejected": check.rejected,
-        "rejected_neurons": check.rejected_neurons,
-        "verdicts": check.verdicts,
-        "tests": check.table.to_dict("records"),
-        "seed": check.seed,
-    }
 
 
 def _time(text: str, option: str) -> Any:

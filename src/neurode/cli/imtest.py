@@ -1,13 +1,12 @@
 """`neurode imtest`."""
 
 import json
-import shlex
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from neurode.cli.options import AsJson, Report, Seed, command_to_repeat
 from neurode.errors import NeurodeError
 
 
@@ -36,9 +35,9 @@ def imtest(
     ] = None,
     draws: Annotated[int, Option(help="The most simulations behind the p-value.")] = 999,
     alpha: Annotated[float, Option(help="The level at which to reject.")] = 0.05,
-    seed: Annotated[int | None, Option(help="Fix everything random.", show_default="a new one")] = None,
-    report: Annotated[Path | None, Option(help="Write a self-contained HTML report.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    seed: Seed = None,
+    report: Report = None,
+    as_json: AsJson = False,
 ) -> None:
     """Test whether a model could have produced the data, by White's information matrix test."""
     from neurode.cli.outputs import check_outputs
@@ -60,8 +59,7 @@ def imtest(
         **subject, null=null, method=method, directions=directions, draws=draws, alpha=alpha, seed=seed
     )
     if report:
-        words = ["neurode", *sys.argv[1:], *(["--seed", str(result.seed)] if seed is None else [])]
-        page(result, str(formula or model), shlex.join(words)).save(report)
+        page(result, str(formula or model), command_to_repeat(seed, result.seed)).save(report)
     if as_json:
         print(json.dumps(result.summary()))
     else:

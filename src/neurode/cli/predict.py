@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from neurode.cli.options import AsJson
 from neurode.errors import NeurodeError
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def predict(
     length: Annotated[int, Option(help="How many words or letters to write.")] = 50,
     temperature: Annotated[float, Option(help="0 takes the likeliest; above 1 takes more risks.")] = 1.0,
     seed: Annotated[int | None, Option(help="Fix the sample.", show_default="a new one")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Use a trained network: predict the rows of a table, score a text, or write one."""
     from neurode.cli.outputs import check_outputs

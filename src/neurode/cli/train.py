@@ -1,7 +1,6 @@
 """`neurode train`."""
 
 import json
-import shlex
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,6 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from neurode.cli.options import AsJson, Report, Seed, command_to_repeat
 from neurode.cli.status import INTERRUPTED
 from neurode.errors import NeurodeError
 
@@ -55,10 +55,10 @@ def train(
     learning_rate: Annotated[float | None, Option(show_default="what suits the network")] = None,
     weight_decay: Annotated[float | None, Option(help="The penalty on squared weights.")] = None,
     out: Annotated[Path | None, Option(help="Save the network, for `neurode predict`.")] = None,
-    report: Annotated[Path | None, Option(help="Write a self-contained HTML report.")] = None,
-    seed: Annotated[int | None, Option(help="Fix everything random.", show_default="a new one")] = None,
+    report: Report = None,
+    seed: Seed = None,
     threads: Annotated[int | None, Option(help="The most to use.", show_default="all")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Train a network of neurodes to predict columns of a table, or the next word of a text."""
     from neurode.cli.outputs import check_outputs
@@ -90,8 +90,8 @@ def train(
         recipe.net.save(out)
     result = (TextReport if is_text else TableReport)(recipe)
     if report:
-        command = ["neurode", *sys.argv[1:], *(["--seed", str(recipe.net.seed)] if seed is None else [])]
-        result.page(f"A network trained on {data.name}", shlex.join(command)).save(report)
+        command = command_to_repeat(seed, recipe.net.seed)
+        result.page(f"A network trained on {data.name}", command).save(report)
     files = {label: str(path) for label, path in (("Network in", out), ("Report in", report)) if path}
     print(json.dumps(result.summary()) if as_json else as_text(result.headline(), result.facts() | files))
     if recipe.interrupted:

@@ -11,7 +11,7 @@ from neurode.connectionist.connection import Connection
 from neurode.connectionist.layer import Layer
 from neurode.connectivity import Rule
 from neurode.errors import NeurodeError
-from neurode.families import CATEGORICAL, GAUSSIAN, POISSON, Family, family_named
+from neurode.families import CATEGORICAL, GAUSSIAN, POISSON, Array, Family, family_named
 from neurode.support.arguments import expect, one_of, whole_number
 from neurode.support.randomness import choose_seed, derive_key
 
@@ -124,6 +124,11 @@ class Circuit:
         return any(connection.recurrent for connection in self.connections)
 
     @property
+    def n_columns(self) -> int:
+        """The numbers in a row of x."""
+        return sum(layer.columns for layer in self.input_layers)
+
+    @property
     def n_connections(self) -> int:
         return sum(map(len, self.connections))
 
@@ -185,6 +190,13 @@ class Circuit:
                 f"{source.name!r} is not computed before {target.name!r}. Add the layers in the order of "
                 "computation, or pass recurrent=True to carry the activation of the step before."
             )
+
+
+def values_of(part: Connection | Layer) -> Array:
+    """A connection's weights, or a layer's bias: zeros if it has none."""
+    if isinstance(part, Connection):
+        return part.values
+    return np.zeros(part.size, part.dtype) if part.bias is None else part.bias
 
 
 def _size(size: int) -> int:

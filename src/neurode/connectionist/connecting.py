@@ -56,8 +56,8 @@ def _wire(source: Layer, target: Layer, rule: Rule, key: int) -> Wiring | None:
         fix = "Use smaller layers, or a sparse rule such as FixedIndegree(100)."
         require_memory(count * each, f"{count:,} connections", fix)
         return None
-    twins = np.arange(target.size) if source is target else np.full(target.size, -1)
-    return rule.wire(Ends(source.size, target.size, twins), key, threads=usable_cores(), extra_bytes=each + 4)
+    ends = Ends.within(source.size) if source is target else Ends.between(source.size, target.size)
+    return rule.wire(ends, key, threads=usable_cores(), extra_bytes=each + 4)
 
 
 def _list_weights(connection: Connection, wiring: Wiring, weights: Any) -> None:
@@ -81,6 +81,5 @@ def _usual_spread(connection: Connection) -> float:
     """Keeps the variance of the signal from layer to layer, and lets what recurs fade."""
     if connection.source.one_hot:
         return 1.0
-    fan_in = max(1.0, len(connection) / connection.target.size)
     gain = 1 if connection.recurrent else 6 if connection.target.activation is RELU else 3
-    return math.sqrt(gain / fan_in)
+    return math.sqrt(gain / connection.fan_in)

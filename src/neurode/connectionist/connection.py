@@ -53,7 +53,17 @@ class Connection:
 
     @property
     def density(self) -> float:
-        return len(self) / (self.source.size * self.target.size)
+        return len(self) / self.n_pairs
+
+    @property
+    def n_pairs(self) -> int:
+        """Connected or not."""
+        return self.source.size * self.target.size
+
+    @property
+    def fan_in(self) -> float:
+        """The weights into an average target, or 1 if that is more."""
+        return max(1.0, len(self) / self.target.size)
 
     @property
     def weights(self) -> Any:
@@ -87,7 +97,7 @@ class Connection:
 
     def check(self) -> None:
         """Compiled code trusts `values`, which a user may have replaced."""
-        count = self.source.size * self.target.size if self.pattern is None else len(self.pattern.ends)
+        count = self.n_pairs if self.pattern is None else len(self.pattern.ends)
         if np.shape(self.values) != (count,):
             raise NeurodeError(f"The values of {self.name} must be a flat array of {count:,} weights.")
         self.values = np.ascontiguousarray(self.values, self.source.dtype)

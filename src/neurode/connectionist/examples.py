@@ -9,7 +9,7 @@ from neurode.connectionist.arguments import finite_array
 from neurode.connectionist.circuit import Circuit
 from neurode.connectionist.frames import in_order_of
 from neurode.errors import NeurodeError
-from neurode.families import CATEGORICAL, Array
+from neurode.families import CATEGORICAL, Array, is_one_hot
 from neurode.support.facts import counted
 
 
@@ -76,7 +76,7 @@ def input_rows(circuit: Circuit, x: Any) -> tuple[Array, tuple[int, ...]]:
     """x as (rows, columns), and the shape in which its rows were given."""
     layers = circuit.input_layers
     values = finite_array(in_order_of(layers, x, "x"), "x")
-    columns = sum(layer.columns for layer in layers)
+    columns = circuit.n_columns
     if columns == 1 and (values.ndim < 2 or (circuit.is_recurrent and values.shape[-1] != 1)):
         values = values[..., None]
     if not values.size:
@@ -115,10 +115,6 @@ def target_rows(circuit: Circuit, y: Any, shape: tuple[int, ...]) -> Array:
         _check_indices(rows[:, 0], "y", outputs, "the output has classes")
     circuit.family.check(rows)
     return rows
-
-
-def is_one_hot(values: Array) -> bool:
-    return bool(((values == 0) | (values == 1)).all() and (values.sum(axis=-1) == 1).all())
 
 
 def _check_indices(values: Array, name: str, size: int, what: str) -> None:

@@ -58,8 +58,7 @@ def plot_hinton(connection: Connection, ax: Axes | None = None) -> Axes:
         first = f" (first {_MOST_SQUARES} of {layer.size:,})" * (layer.size > _MOST_SQUARES)
         axis.set_label_text(f"{role} {layer.name}{first}", parse_math=False)
         if layer.labels and layer.size <= _MOST_NAMED:
-            names = [shortened(layer.node_name(node)) for node in range(layer.size)]
-            turn = 90 * (axis is ax.xaxis)
+            names, turn = list(map(shortened, layer.node_names())), 90 * (axis is ax.xaxis)
             axis.set_ticks(range(layer.size), names, parse_math=False, rotation=turn, size=8)
         else:
             axis.get_major_locator().set_params(integer=True, min_n_ticks=1)  # type: ignore[call-arg]
@@ -114,11 +113,8 @@ def plot_decisions(
     image = ax.pcolormesh(across, up, surface, alpha=0.6, rasterized=True, **colors)
     bar = color_bar(image, ax)
     if has_classes:
-        bar.set_ticks(
-            range(net.output.size),
-            labels=[shortened(net.output.node_name(node)) for node in range(net.output.size)],
-            parse_math=False,
-        )
+        names = list(map(shortened, net.output.node_names()))
+        bar.set_ticks(range(net.output.size), labels=names, parse_math=False)
     else:
         bar.set_label(net.output.node_name(0), parse_math=False)
         if surface.min() < (middle := (colors["vmin"] + colors["vmax"]) / 2) < surface.max():
@@ -134,7 +130,7 @@ def plot_decisions(
             zorder=3,
             **filling,
         )
-    names = [layer.node_name(node) for layer in net.input_layers for node in range(layer.size)]
+    names = [name for layer in net.input_layers for name in layer.node_names()]
     ax.set_xlabel(names[0], parse_math=False)
     ax.set_ylabel(names[1], parse_math=False)
     return ax

@@ -93,6 +93,9 @@ class Layer:
             return self.labels[node]
         return f"{self.name}[{node}]" if self.size > 1 else self.name
 
+    def node_names(self) -> list[str]:
+        return list(map(self.node_name, range(self.size)))
+
     def describe(self) -> str:
         if self.is_input:
             return counted(self.size, "one-hot input" if self.one_hot else "input")

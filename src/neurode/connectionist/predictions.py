@@ -7,7 +7,7 @@ from typing import Any
 from neurode.connectionist.columns import Column, Columns
 from neurode.connectionist.frames import node_labels
 from neurode.connectionist.net import NeurodeNet
-from neurode.connectionist.score import Score
+from neurode.connectionist.score import Score, likeliest
 from neurode.errors import FileError, NeurodeError
 from neurode.families import BERNOULLI, CATEGORICAL, Array
 from neurode.support.tables import TextTable
@@ -48,25 +48,21 @@ def _input_columns(net: NeurodeNet, table: TextTable) -> Columns:
     """Those that the inputs are named after, if the table has any of them."""
     if any(map(table.has, labels := node_labels(net.input_layers))):
         return Columns(list(map(Column, labels)), [])
-    needed = sum(layer.columns for layer in net.input_layers)
-    if len(table.columns) != needed:
+    if len(table.columns) != net.n_columns:
         raise FileError(
-            f"{table.path} has {len(table.columns):,} columns, but the network takes {needed:,}. "
+            f"{table.path} has {len(table.columns):,} columns, but the network takes {net.n_columns:,}. "
             "It was not made by `neurode train`, so give just its inputs, in order."
         )
     return Columns(list(map(Column, table.columns)), [])
 
 
 def _by_heading(net: NeurodeNet, outputs: Array) -> dict[str, list[Any]]:
-    names = list(map(net.output.node_name, range(net.output.size)))
+    names = net.output.node_names()
     targets = net.columns.targets if net.columns else []
     prefix = "probability of" if net.family in (BERNOULLI, CATEGORICAL) else "predicted"
-    choices = (
-        outputs.argmax(axis=1, keepdims=True) if net.family is CATEGORICAL else (outputs > 0.5).astype(int)
-    )
     columns = {
         f"predicted {target.name}": [target.labels[k] for k in chosen]
-        for target, chosen in zip(targets, choices.T.tolist(), strict=False)
+        for target, chosen in zip(targets, likeliest(net.family, outputs).T.tolist(), strict=False)
         if target.labels
     }
     return columns | {

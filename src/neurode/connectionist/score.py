@@ -75,9 +75,7 @@ class Score(Factual):
         return self.family in (BERNOULLI, CATEGORICAL)
 
     def _choices(self) -> Array:
-        if self.family is CATEGORICAL:
-            return np.asarray(self.predictions.argmax(axis=1, keepdims=True))
-        return self.predictions > 0.5
+        return likeliest(self.family, self.predictions)
 
     def _errors(self) -> Array:
         truth = (
@@ -97,7 +95,7 @@ class Score(Factual):
     def _plot_confusions(self, ax: Axes) -> None:
         classes = self.predictions.shape[1] if self.family is CATEGORICAL else 2
         counts = np.zeros((classes, classes), int)
-        np.add.at(counts, (self.targets.astype(int), self._choices().astype(int)), 1)
+        np.add.at(counts, (self.targets.astype(int), self._choices()), 1)
         ax.imshow(counts, cmap="Blues", vmin=0)
         ax.set(xlabel="Predicted class", ylabel="True class")
         if classes <= _MOST_LABELLED:
@@ -108,3 +106,10 @@ class Score(Factual):
             for row, column in np.argwhere(counts):
                 color = "white" if 2 * counts[row, column] > counts.max() else INK
                 ax.text(column, row, counts[row, column], ha="center", va="center", color=color, size=8)
+
+
+def likeliest(family: Family, probabilities: Array) -> Array:
+    """A column of class numbers, or 0 or 1 for each output."""
+    if family is CATEGORICAL:
+        return np.asarray(probabilities.argmax(axis=1, keepdims=True))
+    return (probabilities > 0.5).astype(int)

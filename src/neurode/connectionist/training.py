@@ -36,8 +36,7 @@ def choose_optimizer(
     name = one_of(name, MOMENTS, "optimizer", any_case=True)
     if learning_rate is None:
         # Adam moves every weight by about the rate, so a node with many inputs needs a smaller one.
-        summed = [each for each in circuit.connections if not each.source.one_hot]
-        fan_in = max([1.0, *(len(each) / each.target.size for each in summed)])
+        fan_in = max((each.fan_in for each in circuit.connections if not each.source.one_hot), default=1)
         learning_rate = {"sgd": 0.1, "momentum": 0.02, "adam": min(0.01, 0.05 / math.sqrt(fan_in))}[name]
     return Optimizer(
         name,

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,12 +24,18 @@ class Ends:
     targets: int
     twins: NDArray[np.int64]
 
+    @classmethod
+    def between(cls, sources: int, targets: int) -> Self:
+        """Groups that share no unit."""
+        return cls(sources, targets, np.full(targets, -1))
+
+    @classmethod
+    def within(cls, size: int) -> Self:
+        return cls(size, size, np.arange(size))
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.sources, self.targets
-
-    def unrelated(self) -> "Ends":
-        return Ends(self.sources, self.targets, np.full(self.targets, -1))
 
     def reversed(self) -> "Ends":
         twins = np.full(self.sources, -1)
@@ -70,12 +76,14 @@ class Rule(ABC):
     ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The source and target of each connection between two groups, or within one."""
         sources = whole_number(sources, "The number of sources", at_least=1)
-        size = sources if targets is None else whole_number(targets, "The number of targets", at_least=1)
-        ends = Ends(sources, size, np.arange(size) if targets is None else np.full(size, -1))
+        if targets is None:
+            ends = Ends.within(sources)
+        else:
+            ends = Ends.between(sources, whole_number(targets, "The number of targets", at_least=1))
         return self.wire(ends, derive_key(choose_seed(seed))).pairs()
 
     def _avoiding(self, ends: Ends) -> Ends:
-        return ends.unrelated() if self.allow_self else ends
+        return Ends.between(*ends.shape) if self.allow_self else ends
 
     def _bytes_each(self, ends: Ends) -> int:
         """The most memory that a connection takes during `_wire`: here, listed as a pair and sorted."""

@@ -1,6 +1,8 @@
 """The result of a rule: each source's targets, in compressed rows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +18,10 @@ def index_type(size: int) -> type[np.unsignedinteger[Any]]:
 
 def offsets_from(counts: NDArray[Any]) -> NDArray[np.int64]:
     return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+
+
+def slices_from(counts: Iterable[int]) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(accumulate(counts, initial=0))]
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neurode.connectivity.wiring import offsets_from
 from neurode.errors import FileError, NeurodeError
 from neurode.families import Array
 from neurode.spikes import SpikeTrains
@@ -58,7 +59,7 @@ class Covariates:
         first, last = (np.searchsorted(self.times, inside, side="right") - 1).clip(0).T
         ends, means = edges.clip(knots[0], knots[-1]), {}
         for name, values in self.values.items():
-            missing = np.append(0, np.cumsum(~np.isfinite(values)))
+            missing = offsets_from(~np.isfinite(values))
             if len(spoilt := edges[missing[last + 1] > missing[first], 0]):
                 raise NeurodeError(
                     f"The covariate {name!r} is NaN or infinite near {spoilt[0]:.10g} s. "

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from neurode.connectivity.wiring import slices_from
 from neurode.errors import NeurodeError, suggest
 from neurode.families import Array
 from neurode.support.arguments import one_of, whole_number
@@ -78,8 +79,7 @@ class Encoding:
 
     def slices(self) -> Iterator[tuple[Term, slice]]:
         """Each term with its columns."""
-        edges = np.cumsum([0, *(term.n_columns for term in self.terms)])
-        return zip(self.terms, map(slice, edges, edges[1:]), strict=True)
+        return zip(self.terms, slices_from(term.n_columns for term in self.terms), strict=True)
 
     def columns(self, values: Mapping[str, Array], interval_edges: Array) -> Array:
         """[bin, column]. A filter never reaches across a gap."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from neurode.connectivity.wiring import offsets_from
 from neurode.errors import NeurodeError
 from neurode.families import FAMILIES, Array
 from neurode.fitting import arguments, description, figures, network, saving
@@ -194,7 +195,7 @@ class FittedNetwork(Factual):
         return int(np.argmax(self.ids == id))
 
     def _covariate_columns(self, covariates: Any, spikes: SpikeTrains) -> Array:
-        edges = np.append(0, np.cumsum(spikes.bin_sparsely(self.bin_size).bins_per_interval))
+        edges = offsets_from(spikes.bin_sparsely(self.bin_size).bins_per_interval)
         return self.basis.encoding.columns(binned(covariates, spikes, self.basis.bin_size), edges)
 
     def _silence(self, duration: Quantity | SpikeTrains, start: Any) -> SpikeTrains:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from neurode.connectivity import Pairs
+from neurode.connectivity.wiring import offsets_from
 from neurode.families import Array
 from neurode.fitting.basis import Basis
 from neurode.spikes import SpikeTrains
@@ -61,7 +62,7 @@ def run(net: Network, basis: Basis, like: SpikeTrains) -> SpikeTrains:
     for count in n_bins:
         cells.set(**dict.fromkeys(cells.model.slopes, 0.0))
         net.run(count * basis.bin_size * second)
-    fired, starts = recorder.read(), np.append(0, np.cumsum(n_bins)) * basis.bin_size
+    fired, starts = recorder.read(), offsets_from(n_bins) * basis.bin_size
     times = fired.times - dt / 2  # the simulator stamps a spike at the end of its step
     interval = np.searchsorted(starts, times) - 1
     times += like.intervals[interval, 0] - starts[interval]

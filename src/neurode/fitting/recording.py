@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from neurode.connectivity.wiring import offsets_from
 from neurode.errors import NeurodeError
 from neurode.families import Array
 from neurode.spikes import SpikeTrains
@@ -31,7 +32,7 @@ class Recording:
                 f"from 1 to {_MOST_BINS:,}. Check its intervals and its unit of time."
             )
         self.bins, self.columns = bins.astype(np.int32), columns.astype(np.int32)
-        self.interval_edges = np.append(0, np.cumsum(per_interval))
+        self.interval_edges = offsets_from(per_interval)
         self._sort_by_neuron()
         if merge and not self.shortest_waits.all():
             repeats = [places[1:][np.diff(self.bins[places]) == 0] for places in self.places]

@@ -14,7 +14,7 @@ from neurode.verify.monte_carlo import share_as_large
 from neurode.verify.outcomes import ByPart, Outcomes, outcomes_of
 from neurode.verify.result import Evidence, Part
 from neurode.verify.settings import Settings
-from neurode.verify.simulation import batches, joined, require_entries
+from neurode.verify.weighing import batches, joined, require_entries
 
 
 def weigh_blocks(

@@ -7,11 +7,11 @@ import numpy as np
 from neurode.families import GAUSSIAN, Array
 from neurode.verify.model import entry_count
 from neurode.verify.moments import POOLABLE
-from neurode.verify.monte_carlo import whitener
 from neurode.verify.networks import MOST_ENTRIES
 from neurode.verify.outcomes import ByPart, Outcomes
 from neurode.verify.regression import Regression
 from neurode.verify.result import Part
+from neurode.verify.whitening import whitener
 
 
 class Comparisons:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neurode.connectionist import Layer
+from neurode.connectivity.wiring import slices_from
 from neurode.families import Array
 from neurode.verify.from_neurodes import Jet, NeurodeModel
 from neurode.verify.model import WIDEST_WHOLE_BLOCK, Block, Derivatives
@@ -90,10 +91,8 @@ class FeedforwardModel(NeurodeModel):
 
     @cached_property
     def _nodes(self) -> dict[Layer, slice]:
-        ends = np.cumsum([layer.size for layer in self._net.layers])
-        return {
-            layer: slice(end - layer.size, end) for layer, end in zip(self._net.layers, ends, strict=True)
-        }
+        layers = self._net.layers
+        return dict(zip(layers, slices_from(map(len, layers)), strict=True))
 
     @cached_property
     def _ends(self) -> Array:

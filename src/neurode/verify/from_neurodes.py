@@ -9,7 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from neurode.connectionist import Connection, Layer, NeurodeNet
-from neurode.connectionist.activations import Activation
+from neurode.connectionist.activations import THRESHOLD, Activation
+from neurode.connectionist.circuit import values_of
+from neurode.connectivity.wiring import slices_from
 from neurode.errors import NeurodeError
 from neurode.families import CATEGORICAL, Array
 from neurode.verify.model import Model, Unit
@@ -45,21 +47,14 @@ class NeurodeModel(Model):
         assert examples.y is not None
         self._net = net
         self._x = examples.x.astype(np.float64).reshape(-1, examples.steps, examples.x.shape[1])
-        trained: dict[Connection | Layer, Any] = {
-            part: part.bias if isinstance(part, Layer) else part.values for part in net.trainable
-        }
-        if not trained:
+        if not (trained := net.trainable):
             raise NeurodeError("All of this network's weights are fixed. The test needs some that can learn.")
-        if any(layer.activation.name == "threshold" for layer in net.layers):
+        if any(layer.activation is THRESHOLD for layer in net.layers):
             raise NeurodeError("A threshold node has no slope, and the test needs one. Use a sigmoid.")
-        ends = np.cumsum([len(values) for values in trained.values()])
-        self._places = {
-            part: slice(end - len(values), end)
-            for (part, values), end in zip(trained.items(), ends, strict=True)
-        }
-        self._possible = sum(each.source.size * each.target.size for each in net.connections)
+        self._places = dict(zip(trained, slices_from(map(len, trained)), strict=True))
+        self._possible = sum(each.n_pairs for each in net.connections)
         outcomes = examples.y[:, 0] if net.family is CATEGORICAL else examples.y
-        super().__init__(net.family, np.concatenate(list(trained.values())), outcomes)
+        super().__init__(net.family, np.concatenate(list(map(values_of, trained))), outcomes)
 
     def predict(self, weights: Array) -> Array:
         return self._run(weights).value
@@ -157,8 +152,8 @@ class NeurodeModel(Model):
 
     def _inputs(self, step: int) -> dict[Layer, Jet]:
         jets, column = {}, 0
-        for layer in filter(lambda layer: layer.is_input, self._net.layers):
-            given = self._x[:, step, column : column + (1 if layer.one_hot else layer.size)]
+        for layer in self._net.input_layers:
+            given = self._x[:, step, column : column + layer.columns]
             jets[layer] = Jet((given == np.arange(layer.size)).astype(np.float64) if layer.one_hot else given)
             column += given.shape[1]
         return jets
@@ -184,7 +179,7 @@ class NeurodeModel(Model):
         }
 
     def _matrix(self, connection: Connection, values: Array) -> Any:
-        sources, targets = connection.source.size, connection.target.size
+        sources, targets = connection.shape
         if not connection.is_sparse:
             return values.reshape(*values.shape[:-1], sources, targets)
         if self._possible > _SMALL_ENOUGH_FOR_DENSE:

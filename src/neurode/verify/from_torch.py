@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from neurode.connectionist.examples import is_one_hot
 from neurode.errors import NeurodeError
-from neurode.families import CATEGORICAL, Array, Family
+from neurode.families import CATEGORICAL, Array, Family, is_one_hot
 from neurode.support.extras import import_extra
 from neurode.verify.model import Model, Unit
 from neurode.verify.torch_functions import differentiable_twice

@@ -9,11 +9,12 @@ import numpy as np
 from neurode.families import CATEGORICAL, Array
 from neurode.verify.model import Model
 from neurode.verify.moments import TOTAL
-from neurode.verify.monte_carlo import share_as_large, whitener
+from neurode.verify.monte_carlo import share_as_large
 from neurode.verify.outcomes import entries_by_class
 from neurode.verify.result import Evidence
 from neurode.verify.settings import Settings
-from neurode.verify.simulation import require_entries
+from neurode.verify.weighing import require_entries
+from neurode.verify.whitening import whitener
 
 MANY_CLASSES = 32
 

@@ -5,8 +5,8 @@ from collections.abc import Collection
 import numpy as np
 
 from neurode.families import Array
-from neurode.verify.monte_carlo import whitener
 from neurode.verify.outcomes import ByPart, Outcomes
+from neurode.verify.whitening import whitener
 
 TOTAL = "total"
 POOLABLE = ("mean", "variance")  # two terms of the same entries; the other parts are entries of their own

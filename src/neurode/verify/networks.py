@@ -12,7 +12,7 @@ from neurode.verify.moments import Moments, fitted_basis
 from neurode.verify.refit import Fit, clearly_better, fit_at, refitted
 from neurode.verify.result import Evidence
 from neurode.verify.settings import Settings
-from neurode.verify.simulation import weigh
+from neurode.verify.weighing import weigh
 
 OBSERVATIONS_PER_WEIGHT = 7
 OBSERVATIONS_PER_ENTRY = 10  # with fewer, more entries add mostly noise

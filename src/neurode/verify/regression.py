@@ -15,7 +15,7 @@ from neurode.verify.newton import maximise
 from neurode.verify.outcomes import ByPart, Outcomes, outcomes_of
 from neurode.verify.result import Evidence
 from neurode.verify.settings import Settings
-from neurode.verify.simulation import joined, weigh
+from neurode.verify.weighing import joined, weigh
 
 _SPARE_ROWS = 5
 _ROWS_FOR_NO_REFIT, _EVENTS_PER_WEIGHT_FOR_NO_REFIT = 1000, 20

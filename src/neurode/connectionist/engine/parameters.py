@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from neurode.connectionist.circuit import Circuit
+from neurode.connectionist.circuit import Circuit, values_of
 from neurode.connectionist.connection import Connection
 from neurode.connectionist.engine import sparse
 from neurode.connectionist.engine.layout import ranges
 from neurode.connectionist.engine.scheduler import Stage, in_sequence
 from neurode.connectionist.layer import Layer
-from neurode.connectivity.wiring import offsets_from
+from neurode.connectivity.wiring import slices_from
 from neurode.families import Array
 
 _COST_OF_REORDERING = 50  # a weight, in multiply-adds
@@ -19,10 +19,9 @@ class Parameters:
 
     def __init__(self, circuit: Circuit, threads: int, *, learning: bool) -> None:
         parts = circuit.trainable if learning else []
-        ends = offsets_from(np.array([len(part) for part in parts], np.int64)).tolist()
-        self.places = {part: slice(ends[k], ends[k + 1]) for k, part in enumerate(parts)}
+        self.places = dict(zip(parts, slices_from(map(len, parts)), strict=True))
         self.n_weights = sum(len(part) for part in parts if isinstance(part, Connection))
-        self.values: Array = np.concatenate([np.empty(0, circuit.dtype), *map(_own_values, parts)])
+        self.values: Array = np.concatenate([np.empty(0, circuit.dtype), *map(values_of, parts)])
 
         self.by_target: dict[Connection, Array] = {}
         self.reordering: list[Stage] = []
@@ -32,7 +31,7 @@ class Parameters:
                 self._list_by_target(connection, connection.pattern, threads)
 
     def of(self, part: Connection | Layer) -> Array:
-        return self.values[self.places[part]] if part in self.places else _own_values(part)
+        return self.values[self.places[part]] if part in self.places else values_of(part)
 
     def write_back(self, values: Array) -> None:
         """Give the network these values, which are laid out like `self.values`."""
@@ -53,9 +52,3 @@ class Parameters:
             call()
         if connection in self.places:
             self.reordering.append(stage)
-
-
-def _own_values(part: Connection | Layer) -> Array:
-    if isinstance(part, Connection):
-        return part.values
-    return np.zeros(part.size, part.dtype) if part.bias is None else part.bias

@@ -97,7 +97,7 @@ class Stepper:
     """Runs a recurrent network for up to `steps` steps, whose inputs may depend on its outputs."""
 
     def __init__(self, circuit: Circuit, steps: int, threads: int) -> None:
-        self._x = np.zeros((1, sum(layer.columns for layer in circuit.input_layers)), circuit.dtype)
+        self._x = np.zeros((1, circuit.n_columns), circuit.dtype)
         self._output = np.zeros((1, circuit.output.size), circuit.dtype)
         same_row = Batches(np.zeros((steps, 1), np.int64), np.ones((steps, 1), np.int64), 1, continued=True)
         parameters, clock = Parameters(circuit, threads, learning=False), new_clock()

@@ -15,7 +15,6 @@ class Outsider(NamedTuple):
     """A target's most telling source, with a p-value that allows for how many were tried."""
 
     source: int
-    is_positive: bool
     statistic: float
     p_value: float
 
@@ -45,7 +44,6 @@ def strongest_outsiders(model: FittedNetwork, likelihood: Likelihood) -> dict[in
         place = target, sources[best // jumps.shape[1]], best % jumps.shape[1]
         found[target] = Outsider(
             source=int(place[1]),
-            is_positive=bool(observed[place] > expected[place]),
             statistic=float(deviance[place]),
             p_value=min(1.0, 2 * tails[target, sources].size * float(tails[place])),
         )

@@ -12,6 +12,7 @@ from neurode.families import Array
 from neurode.fitting import FittedNetwork
 from neurode.fitting.description import neurons
 from neurode.spikes import SpikeTrains
+from neurode.support.facts import counted
 from neurode.support.page import notebook_html
 from neurode.support.storage import PathLike
 from neurode.verify.recordings import figures, report
@@ -93,7 +94,7 @@ class NetworkCheck:
         tested, rejected = len(self.rescaling), len(self.rejected_neurons)
         among = f"of the {tested:,} tested, at the {100 * self.alpha:g}% level."
         if rejected:
-            return f"The model is rejected for {rejected:,} neuron{'s' * (rejected > 1)} {among}"
+            return f"The model is rejected for {counted(rejected, 'neuron')} {among}"
         return f"The model is rejected for no neuron {among} That does not prove it right."
 
     @property
@@ -112,6 +113,25 @@ class NetworkCheck:
     def simulated(self) -> SpikeTrains:
         """The model's own spikes in the recording's intervals. It runs when first asked for."""
         return self.model.simulate(self.spikes, covariates=self.covariates, seed=self.seed)
+
+    def summary(self) -> dict[str, Any]:
+        """The model and the result as plain numbers and text, ready for JSON."""
+        model = self.model
+        return {
+            "neurons": len(model.ids),
+            "spikes": len(self.spikes),
+            "duration_seconds": self.spikes.duration,
+            "bin_seconds": model.basis.bin_size,
+            "family": model.family,
+            "bits_per_spike": model.score(self.spikes, covariates=self.covariates),
+            "connections": model.connections().to_dict("records"),
+            "notes": model.notes,
+            "rejected": self.rejected,
+            "rejected_neurons": self.rejected_neurons,
+            "verdicts": self.verdicts,
+            "tests": self.table.to_dict("records"),
+            "seed": self.seed,
+        }
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Which test rejects which neuron."""

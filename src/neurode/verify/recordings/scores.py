@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from neurode.families import Array
-from neurode.verify.monte_carlo import whitener
 from neurode.verify.recordings.moments import Moments
 from neurode.verify.recordings.sample import Sample
+from neurode.verify.whitening import whitener
 
 _EXACT_ROWS = 1000
 _DRAWS_AT_ONCE = 1000
