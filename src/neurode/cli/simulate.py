@@ -68,7 +68,7 @@ def simulate(
         experiment = gallery.Experiment.build(network, dict(map(_name_and_value, settings or [])), net)
     else:
         raise NeurodeError(f"Name a network: {_NETWORKS}. Add --list to read about them.")
-    if report:
+    if report or checkpoint:  # whoever resumes may ask for a report of the whole run
         reporting.watch(experiment, length)
     if stream:
         experiment.stream_to(stream)
