@@ -209,6 +209,20 @@ def test_a_shorter_poisson_bin_counts_for_its_length():
     assert model.simulate(seed=1).rates() == pytest.approx(trials.rates(), rel=0.08)
 
 
+@pytest.mark.parametrize("length", [0.0012, 0.0018])
+def test_a_shorter_bernoulli_bin_counts_for_its_length(length):
+    starts = np.arange(50_000) / 100
+    fired = np.random.default_rng(1).random(len(starts)) < 20 * length
+    times = (starts + np.random.default_rng(2).uniform(0, length, len(starts)))[fired]
+    trials = SpikeTrains(times, np.zeros(len(times), int), intervals=starts[:, None] + [0, length])
+    model = fit_network(trials, reset=False, adaptation=False)
+    assert (model.family, len(model.design(trials, 0)[1])) == ("bernoulli", len(starts))
+    assert 1000 / (1 + np.exp(-model.weights[0])) == pytest.approx(trials.rates(), rel=0.01)
+    assert model.score(trials) == pytest.approx(0, abs=1e-3)
+    simulated = model.simulate(trials.between(0, 20), seed=1)
+    assert np.isin((simulated.times % 0.01).round(9), [0.0005, round((0.001 + length) / 2, 9)]).all()
+
+
 def test_a_data_frame_of_connections_follows_its_labels(spikes):
     three = spikes.between(0, 5).select([9, 2, 4])
     frame = pd.DataFrame(0, index=[2, 4, 9], columns=["2", "4", "9"])  # as read from a CSV file

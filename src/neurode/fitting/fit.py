@@ -120,9 +120,7 @@ def _fit(
 def _first_guess(likelihood: Likelihood, precision: Array) -> Array:
     """Resets take most steps to find, so a long recording finds them roughly on a part of its time."""
     recording, weights = likelihood.recording, np.zeros(precision.shape)
-    weights[0] = likelihood.basis.resting_potential(
-        recording.counts, recording.exposure(likelihood.basis.family)
-    )
+    weights[0] = likelihood.basis.resting_potential(recording.counts, recording.exposure)
     free = _free_weights(likelihood, np.array(False)) & (recording.counts >= _ENOUGH_TO_GUESS)
     if likelihood.n_blocks < _GUESS_FROM_EVERY**2 or not free.any():
         return weights

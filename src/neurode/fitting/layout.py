@@ -70,12 +70,12 @@ class Scratch(NamedTuple):
         return cls(*map(lane_zeros, present), *(lane_zeros((BLOCK + 1) * n) for n in [1, traces.n, 1, 1, 1]))
 
 
-def events(recording: Recording, family: str) -> Events:
+def events(recording: Recording) -> Events:
     """No block spans a gap."""
     starts = [np.arange(start, stop, BLOCK) for start, stop in pairwise(recording.interval_edges)]
     first_bins = np.concatenate([*starts, [recording.n_bins]])
     first_spikes = np.searchsorted(recording.bins, first_bins)
-    offsets = recording.offsets(first_bins[1:] - 1, family)
+    offsets = recording.offsets(first_bins[1:] - 1)
     return Events(
         first_bins,
         first_spikes,

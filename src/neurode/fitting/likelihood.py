@@ -60,7 +60,7 @@ class Likelihood:
         self.n_rows = basis.n_dense + recording.n_neurons * len(basis.synapses)
         _require_memory(recording, basis, self.n_rows)
         self._padded, self._rows = basis.padded(recording.n_neurons)
-        self._events = layout.events(recording, basis.family)
+        self._events = layout.events(recording)
         self._traces = layout.synaptic_traces(recording, self._events, basis)
         self._squares = layout.squared_traces(recording, self._traces)
         self._groups = [

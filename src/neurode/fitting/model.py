@@ -96,26 +96,26 @@ class FittedNetwork(Factual):
         """Bits per spike gained over constant rates, those of the fitted recording, pooled over neurons."""
         likelihood = self.likelihood(spikes, covariates)
         recording, fitted = likelihood.recording, SpikeTrains([], [], self.ids, self.intervals)
-        exposure = Recording(fitted, self.basis.bin_size).exposure(self.family)
-        resting = self.basis.resting_potential(self.counts, exposure)
-        silence = FAMILIES[self.family].log_likelihood(resting, np.zeros(len(resting)))
-        constant = recording.counts @ resting + recording.exposure(self.family) * silence.sum()
-        constant += recording.offsets(recording.bins, self.family).sum()
+        resting = self.basis.resting_potential(self.counts, Recording(fitted, self.basis.bin_size).exposure)
+        offsets, repeats = np.unique(recording.last_offsets(), return_counts=True)
+        offsets, repeats = np.append(offsets, 0), np.append(repeats, recording.n_bins - repeats.sum())
+        silence = FAMILIES[self.family].log_likelihood(offsets[:, None] + resting, np.zeros(1)).sum(axis=1)
+        constant = recording.counts @ resting + recording.offsets(recording.bins).sum() + repeats @ silence
         gain = likelihood.evaluate(self.weights, order=0).log_likelihood.sum() - constant
         return float(gain / np.log(2) / recording.counts.sum())
 
     def design(self, spikes: SpikeTrains, neuron: int, *, covariates: Any = None) -> tuple[Array, Array]:
         """The design matrix and counts of one neuron, less its refractory bins, for other programs.
 
-        The matrix has a column for each row of `weights`. Shorter Poisson bins, which would need an
-        offset, are left out too.
+        The matrix has a column for each row of `weights`. Shorter bins, which would need an offset,
+        are left out too.
         """
         likelihood, column = self.likelihood(spikes, covariates), self._column(neuron)
         recording = likelihood.recording
         require_memory(16.0 * recording.n_bins * len(self.weights), "The design matrix", "Use fewer bins.")
         bins, train = np.arange(recording.n_bins), recording.trains[column]
         bins = bins[recording.waits(train, bins) > self.refractory_bins[column]]
-        bins = bins[recording.offsets(bins, self.family) == 0]
+        bins = bins[recording.offsets(bins) == 0]
         return likelihood.features(column, bins, np.arange(len(self.ids))).T, count_in(train, bins)
 
     def likelihood(

@@ -11,7 +11,9 @@ from neurode.connectivity import Pairs
 from neurode.connectivity.wiring import offsets_from
 from neurode.families import Array
 from neurode.fitting.basis import Basis
+from neurode.fitting.recording import observed_share
 from neurode.spikes import SpikeTrains
+from neurode.support.randomness import derive_key, uniforms
 from neurode.units import second
 
 if TYPE_CHECKING:
@@ -66,7 +68,11 @@ def run(net: Network, basis: Basis, like: SpikeTrains) -> SpikeTrains:
     times = fired.times - dt / 2  # the simulator stamps a spike at the end of its step
     interval = np.searchsorted(starts, times) - 1
     times += like.intervals[interval, 0] - starts[interval]
-    kept = times < like.intervals[interval, 1]
+    # A step that its interval cuts short keeps that share of its spikes, in the middle of what is left.
+    left = (like.intervals[interval, 1] - times) / dt + 0.5
+    share = observed_share(left)
+    kept = (left > 0) & (uniforms(derive_key(net.seed, "short steps"), np.arange(len(times))) < share)
+    times = np.minimum(times - (1 - share) * dt / 2, like.intervals[interval, 1])
     return SpikeTrains(times[kept], like.ids[fired.neurons[kept]], like.ids, like.intervals)
 
 

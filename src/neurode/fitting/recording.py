@@ -52,19 +52,20 @@ class Recording:
         )
         """The fewest bins from one spike of each neuron to its next: 0 if two share a bin."""
 
-    def offsets(self, bins: Array, family: str) -> Array:
-        """What is added to all potentials in `bins`: the log of how much of a Poisson bin was observed."""
+    def offsets(self, bins: Array) -> Array:
+        """What is added to all potentials in `bins`: the log of how much of each was observed."""
         interval = np.searchsorted(self.interval_edges[1:-1], bins, side="right")
-        left = np.diff(self.spikes.intervals)[interval, 0] / self.bin_size - (
-            bins - self.interval_edges[interval]
-        )
-        is_short = (left < 1 - _LEAST_SHARE) & (family == "poisson")
-        return np.log(np.where(is_short, left.clip(_LEAST_SHARE), 1))
+        lengths = np.diff(self.spikes.intervals)[interval, 0] / self.bin_size
+        return np.log(observed_share(lengths - (bins - self.interval_edges[interval])))
 
-    def exposure(self, family: str) -> float:
-        """The number of bins, of which the shorter ones count in part as in `offsets`."""
-        lasts = np.unique(self.interval_edges)[1:] - 1
-        return float(self.n_bins + np.expm1(self.offsets(lasts, family)).sum())
+    def last_offsets(self) -> Array:
+        """Those of each interval's last bin. No other can be short."""
+        return self.offsets(np.unique(self.interval_edges)[1:] - 1)
+
+    @property
+    def exposure(self) -> float:
+        """The number of bins, of which the shorter ones count in part."""
+        return float(self.n_bins + np.expm1(self.last_offsets()).sum())
 
     def clock(self, bins: Array) -> Array:
         """Bin numbers with a very long time put into every gap."""
@@ -86,6 +87,11 @@ class Recording:
         """For each of `bins`, how many have passed since the last spike in an earlier one."""
         last = np.append(-_GAP, self.clock(train))[np.searchsorted(train, bins)]
         return np.asarray(self.clock(bins) - last)
+
+
+def observed_share(left: Array) -> Array:
+    """How much of a bin lies within its interval, which ends `left` bins after the bin starts."""
+    return np.where(left < 1 - _LEAST_SHARE, left.clip(_LEAST_SHARE), 1)
 
 
 def count_in(train: Array, bins: Array) -> Array:

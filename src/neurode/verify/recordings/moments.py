@@ -53,7 +53,7 @@ def moments_of(
     recording, basis, bins = likelihood.recording, model.basis, sample.bins
     train, potential = recording.trains[neuron], potentials[bins].astype(np.float64)
     mean = expected_counts(potential, model.family)
-    potential = (potential - recording.offsets(bins, model.family)).clip(REFRACTORY_POTENTIAL)
+    potential = (potential - recording.offsets(bins)).clip(REFRACTORY_POTENTIAL)
     features, terms = _features_and_terms(model, likelihood, neuron, bins, potential)
     skew = 1 - 2 * mean if model.family == "bernoulli" else 1
     link = [skew * (potential - potential.mean()) ** 2]
