@@ -40,7 +40,7 @@ def test_a_phy_folder_is_read_without_running_it(phy):
         ("spike_times.npy", "", "damaged"),
         ("spike_times.npy", np.array([0.1, 0.2, 0.3, 0.4]), "whole numbers"),
         ("spike_clusters.npy", np.arange(3), "4 spike times but 3"),
-        ("spike_clusters.npy", np.array([1, None]), "not an array of numbers"),
+        ("spike_clusters.npy", np.array([1, None]), "pickled Python objects"),
     ],
 )
 def test_a_broken_phy_folder(phy, name, content, message):

@@ -11,7 +11,7 @@ import numpy as np
 from neurode.errors import FileError, NeurodeError
 from neurode.families import BERNOULLI, CATEGORICAL, GAUSSIAN, Array, Family
 from neurode.support.memory import require_memory
-from neurode.support.tables import TextTable, words
+from neurode.support.tables import TextTable, label_key, words
 
 _MOST_NUMBERED_CLASSES = 20
 _ROWS_FOR_EACH_CLASS = 5  # with fewer, whole numbers are more likely a measurement
@@ -31,7 +31,7 @@ class Column:
         if numbered:
             return cls(name, np.unique(table.numbers(name)).tolist())
         cells = table.labels(name)
-        spellings = {label.casefold(): label for label in reversed(cells.value_counts().index)}
+        spellings = {label_key(label): label for label in reversed(cells.value_counts().index)}
         if len(spellings) > max(_FEW_LABELS, len(cells) / 2):
             raise FileError(
                 f"{table.path}: column {name!r} holds {len(spellings):,} different texts in {len(cells):,} "

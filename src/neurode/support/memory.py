@@ -14,10 +14,14 @@ CACHE_LINE = 64  # bytes
 _ALWAYS_FITS = 100e6  # bytes; asking the system costs more than a small job does
 
 
+class TooLargeError(NeurodeError):
+    """A job needs more memory than is free."""
+
+
 def require_memory(n_bytes: float, what: str, fix: str) -> None:
     """Raise unless `n_bytes` more are free. `what` starts the message and `fix` ends it."""
     if n_bytes > _ALWAYS_FITS and n_bytes > (free := _free_bytes()):
-        raise NeurodeError(
+        raise TooLargeError(
             f"{what} would take about {n_bytes / 1e9:,.1f} GB of memory, "
             f"but {free / 1e9:,.1f} GB are free. {fix}"
         )

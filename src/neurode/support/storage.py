@@ -5,17 +5,16 @@ import json
 import os
 import shutil
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, TypeAlias
+from typing import IO, Any, BinaryIO, NamedTuple, TypeAlias
 
 import numpy as np
 import platformdirs
 from numpy.typing import ArrayLike, NDArray
 
-from neurode.errors import FileError
+from neurode.errors import FileError, NeurodeError
 from neurode.support.arguments import expect
 from neurode.support.memory import require_memory
 
@@ -78,12 +77,16 @@ def writing(path: PathLike) -> Iterator[None]:
         raise FileError(f"Cannot write {path}: {error.strerror or error}. {fix}") from error
 
 
-def read_text(path: PathLike) -> str:
+def read_text(path: PathLike, save_as: str = "UTF-8") -> str:
     try:
         with reading(path):
-            return Path(path).read_text(encoding="utf-8-sig")
+            text = Path(path).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
-        raise FileError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        raise FileError(f"{path} is not UTF-8 text. Save it as {save_as}.") from error
+    if "\0" in text:  # UTF-16, or what a crash left of the file
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise FileError(f"{path}, line {line}: a zero byte is not text. Remove it, or save it as {save_as}.")
+    return text
 
 
 def save_archive(
@@ -122,13 +125,22 @@ def read_archive(source: PathLike | BinaryIO, path: PathLike, kind: str, newest_
         if header["kind"] != kind:
             raise FileError(f"{path} holds {header['kind']}, not {kind}. Give another file.")
         check_version(path, header["version"], newest_version)
-        return Archive(header["version"], _read_arrays(archive), header["metadata"])
+        if any(member.comment for member in archive.infolist()):
+            raise ValueError("A damaged entry hides the next ones.")
+        return Archive(header["version"], _read_arrays(archive, path), dict(header["metadata"]))
 
 
 def load_foreign_arrays(path: PathLike) -> dict[str, NDArray[Any]] | None:
     """The arrays of an .npz file from another program, or None if the file is one of our archives."""
     with _open_npz(path, path) as archive:
-        return None if _HEADER in archive.namelist() else _read_arrays(archive)
+        return None if _HEADER in archive.namelist() else _read_arrays(archive, path)
+
+
+def load_foreign_array(path: PathLike) -> NDArray[Any]:
+    """The array of an .npy file."""
+    with reading(path), Path(path).open("rb") as file, _unpacking(path, "an .npy file"):
+        _require_room(os.fstat(file.fileno()).st_size, path)
+        return _read_array(file)
 
 
 def check_version(path: PathLike, version: int, newest_version: int) -> None:
@@ -165,35 +177,46 @@ def _draft_of(path: PathLike) -> Iterator[tuple[Path, Path]]:
 
 @contextmanager
 def _open_npz(source: PathLike | BinaryIO, path: PathLike) -> Iterator[zipfile.ZipFile]:
-    with reading(path):
-        try:
-            with zipfile.ZipFile(source) as archive:
-                yield archive
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            EOFError,
-            KeyError,
-            RuntimeError,
-            TypeError,
-            ValueError,
-        ) as error:
-            if "allow_pickle" in str(error):
-                raise FileError(
-                    f"{path} holds pickled Python objects, which are unsafe to load. "
-                    "Save it again with arrays of numbers only."
-                ) from error
+    with (
+        reading(path),
+        Path(source).open("rb") if isinstance(source, str | os.PathLike) else source as file,
+        _unpacking(path, "an .npz archive"),
+        zipfile.ZipFile(file) as archive,
+    ):
+        yield archive
+
+
+@contextmanager
+def _unpacking(path: PathLike, what: str) -> Iterator[None]:
+    try:
+        yield
+    except NeurodeError:
+        raise
+    except Exception as error:  # zipfile, its decompressors and NumPy's parser have no base class in common
+        if "allow_pickle" in str(error):
             raise FileError(
-                f"{path} is damaged, cut short or not an .npz archive. Copy or save it again."
+                f"{path} holds pickled Python objects, which are unsafe to load. "
+                "Save it again with arrays of numbers only."
             ) from error
+        raise FileError(f"{path} is damaged, cut short or not {what}. Copy or save it again.") from error
 
 
-def _read_arrays(archive: zipfile.ZipFile) -> dict[str, NDArray[Any]]:
-    members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-    n_bytes = sum(member.file_size for member in members)
-    require_memory(n_bytes, f"Reading {archive.filename}", "Free some memory or use a larger machine.")
+def _read_arrays(archive: zipfile.ZipFile, path: PathLike) -> dict[str, NDArray[Any]]:
+    _require_room(sum(member.file_size for member in archive.infolist()), path)
     arrays = {}
-    for member in members:
-        with archive.open(member) as file:
-            arrays[member.filename.removesuffix(".npy")] = np.lib.format.read_array(file, allow_pickle=False)
+    for member in archive.infolist():
+        with archive.open(member) as file:  # opening any member checks its name
+            if member.filename.endswith(".npy"):
+                arrays[member.filename.removesuffix(".npy")] = _read_array(file)
     return arrays
+
+
+def _read_array(file: IO[bytes]) -> NDArray[Any]:
+    array = np.lib.format.read_array(file, allow_pickle=False)
+    if file.read(1):  # an archive tests its checksum only at the end
+        raise ValueError("There is more data than the shape holds.")
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def _require_room(n_bytes: int, path: PathLike) -> None:
+    require_memory(n_bytes, f"Reading {path}", "Free some memory or use a larger machine.")
