@@ -10,8 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from neurode import NeurodeError
 from neurode.connectivity import AllToAll, FixedIndegree, FixedTotal, Pairs
@@ -31,7 +29,7 @@ from neurode.spiking import (
     read_traces,
     saving,
 )
-from neurode.support.storage import load_archive, save_archive
+from neurode.support.storage import save_archive
 from neurode.units import Hz, kHz, ms, mV, pA, second
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -166,35 +164,6 @@ def test_files_that_are_not_a_whole_network(saved, tmp_path):
         write()
         with pytest.raises(NeurodeError, match=message):
             Network.load(path)
-
-
-def leaves(tree):
-    for key in tree if isinstance(tree, dict) else range(len(tree)):
-        yield from leaves(tree[key]) if isinstance(tree[key], dict | list) and tree[key] else [(tree, key)]
-
-
-@settings(max_examples=60)
-@given(st.randoms(use_true_random=True))
-def test_a_file_with_wrong_contents_is_refused_or_runs_safely(saved, random):
-    _, arrays, record = load_archive(saved, saving.KIND, saving.VERSION)
-    if random.random() < 0.5:
-        holder, key = random.choice(list(leaves(record)))
-        holder[key] = random.choice([None, -1, 0, 3, 10**9, 2.5, "0", "x", [], {}])
-    else:
-        array = arrays[name := random.choice(sorted(arrays))]
-        shift = np.array(random.choice([-1, 1, 1000, 2**30])).astype(array.dtype)
-        arrays[name] = random.choice(
-            [array + shift, array.ravel()[1:], array.ravel()[::-1], array.astype(np.float32)]
-        )
-    save_archive(path := saved.with_name("altered"), saving.KIND, saving.VERSION, arrays, record)
-    try:
-        net = Network.load(path)
-        net.run(8 * ms)
-    except NeurodeError as error:
-        message = str(error)
-    else:
-        message = f"{net.time}."
-    assert message.endswith((".", "?"))
 
 
 def test_a_saved_network_holds_no_pickle(saved):

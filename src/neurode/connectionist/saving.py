@@ -1,7 +1,7 @@
 """A network as a versioned archive. Loading checks every index, since compiled code will trust them."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,10 +13,10 @@ from neurode.connectionist.engine.sparse import Pattern
 from neurode.connectionist.examples import Scaling
 from neurode.connectionist.layer import Layer
 from neurode.connectionist.predictor import Predictor
-from neurode.connectionist.vocabulary import Vocabulary
-from neurode.errors import FileError, NeurodeError
-from neurode.families import Array
-from neurode.support.arguments import indices
+from neurode.connectionist.vocabulary import UNITS, Vocabulary
+from neurode.families import CATEGORICAL, Array
+from neurode.support.arguments import indices, whole_number
+from neurode.support.damage import are_all, checked_array, checking, ensure
 from neurode.support.storage import PathLike, load_archive, save_archive
 
 Net = TypeVar("Net", bound=Predictor)
@@ -49,19 +49,20 @@ def save(net: Predictor, epochs_trained: int, path: PathLike) -> None:
 def load(make: Callable[..., Net], path: PathLike) -> tuple[Net, int]:
     """The network, and the epochs for which it has been trained."""
     _, arrays, metadata = load_archive(path, KIND, VERSION)
-    try:
+    with checking(path):
+        ensure(metadata["seed"] is not None, "seed")
         net = make(metadata["seed"], family=metadata["family"], precision=metadata["precision"])
         for k, layer in enumerate(metadata["layers"]):
             _add_layer(net, layer, arrays.get(f"bias{k}"))
         for k, connection in enumerate(metadata["connections"]):
             _add_connection(net, connection, arrays, k)
-        _add_encodings(net, metadata, arrays)
-        _check_sizes(net)
-        return net, int(metadata["epochs_trained"])
-    except (NeurodeError, KeyError, TypeError, ValueError) as error:
-        raise FileError(
-            f"{path} is damaged: its parts do not fit together. Copy or save it again."
-        ) from error
+        net.check_complete()
+        _add_scalings(net, arrays)
+        if metadata["columns"]:
+            _add_columns(net, metadata["columns"])
+        if metadata["vocabulary"]:
+            _add_vocabulary(net, Vocabulary(**metadata["vocabulary"]))
+        return net, whole_number(metadata["epochs_trained"], "epochs_trained", at_least=0)
 
 
 def _describe_layer(layer: Layer) -> dict[str, Any]:
@@ -77,7 +78,7 @@ def _describe_connection(connection: Connection) -> dict[str, Any]:
 def _add_layer(net: Predictor, stored: dict[str, Any], bias: Array | None) -> None:
     size, name = stored["size"], stored["name"]
     if stored["is_input"]:
-        layer = net.inputs(size, one_hot=stored["one_hot"], name=name)
+        layer = net.inputs(size, one_hot=bool(stored["one_hot"]), name=name)
     else:
         layer = net.layer(size, stored["activation"], bias=bias, train_bias=stored["train_bias"], name=name)
     layer.labels = stored["labels"]
@@ -85,6 +86,7 @@ def _add_layer(net: Predictor, stored: dict[str, Any], bias: Array | None) -> No
 
 def _add_connection(net: Predictor, stored: dict[str, Any], arrays: dict[str, Array], k: int) -> None:
     source, target = net[stored["source"]], net[stored["target"]]
+    ensure(are_all(bool, [stored["recurrent"], stored["trainable"]]), "a connection")
     net.check_direction(source, target, stored["recurrent"])
     pattern, count = None, source.size * target.size
     if f"offsets{k}" in arrays:
@@ -93,8 +95,7 @@ def _add_connection(net: Predictor, stored: dict[str, Any], arrays: dict[str, Ar
         offsets = (
             indices(arrays[f"offsets{k}"], "offsets", count + 1).astype(np.int32).reshape(source.size + 1)
         )
-        if offsets[0] != 0 or offsets[-1] != count or (np.diff(offsets) < 0).any():
-            raise ValueError("The offsets do not cover the targets.")
+        ensure(offsets[0] == 0 and offsets[-1] == count and (np.diff(offsets) >= 0).all(), "the wiring")
         pattern = Pattern(offsets, ends, target.size)
     values = finite_array(arrays[f"weights{k}"], "weights", net.dtype).reshape(count)
     net.connections.append(
@@ -104,26 +105,37 @@ def _add_connection(net: Predictor, stored: dict[str, Any], arrays: dict[str, Ar
     )
 
 
-def _add_encodings(net: Predictor, metadata: dict[str, Any], arrays: dict[str, Array]) -> None:
-    net.x_scaling, net.y_scaling = (
-        Scaling(*arrays[name]) if name in arrays else None for name in ("x_scaling", "y_scaling")
+def _add_scalings(net: Predictor, arrays: dict[str, Array]) -> None:
+    is_index = np.concatenate([np.full(layer.columns, layer.one_hot) for layer in net.input_layers])
+    if "x_scaling" in arrays:
+        x = net.x_scaling = _scaling(arrays["x_scaling"], len(is_index))
+        ensure((x.centre[is_index] == 0) & (x.scale[is_index] == 1), "the scaling of a one-hot layer")
+    if "y_scaling" in arrays:
+        net.y_scaling = _scaling(arrays["y_scaling"], net.output.size)
+
+
+def _scaling(stored: Array, columns: int) -> Scaling:
+    centre, scale = checked_array(stored, "a scaling", np.float64, (2, columns))
+    ensure(np.isfinite(centre) & (scale > 0), "a scaling")
+    return Scaling(centre, scale)
+
+
+def _add_columns(net: Predictor, stored: dict[str, Any]) -> None:
+    inputs, targets = ([Column(**column) for column in stored[role]] for role in ("inputs", "targets"))
+    for name, labels in map(astuple, inputs + targets):
+        has_labels = bool(labels) and (are_all(str, labels) or are_all(float, labels))
+        ensure(isinstance(name, str) and (labels is None or has_labels), "a column")
+    columns = net.columns = Columns(inputs, targets)
+    ensure(
+        len(columns.input_names()) == sum(layer.columns for layer in net.input_layers), "the list of inputs"
     )
-    if columns := metadata["columns"]:
-        inputs, targets = ([Column(**column) for column in columns[role]] for role in ("inputs", "targets"))
-        net.columns = Columns(inputs, targets)
-    if vocabulary := metadata["vocabulary"]:
-        net.vocabulary = Vocabulary(**vocabulary)
+    ensure(len(columns.output_names(net.family)) == net.output.size, "the list of targets")
+    if net.family is not CATEGORICAL:
+        ensure([len(column.class_names) in (0, 2) for column in targets], "the number of classes")
 
 
-def _check_sizes(net: Predictor) -> None:
-    net.check_complete()
-    inputs, outputs = sum(layer.columns for layer in net.input_layers), net.output.size
-    fits = [
-        not net.x_scaling or net.x_scaling.centre.shape == (inputs,),
-        not net.y_scaling or net.y_scaling.centre.shape == (outputs,),
-        not net.columns or len(net.columns.input_names()) == inputs,
-        not net.columns or len(net.columns.output_names(net.family)) == outputs,
-        not net.vocabulary or len(net.vocabulary) == net.layers[0].size == outputs,
-    ]
-    if not all(fits):
-        raise ValueError("The columns or tokens do not match the layers.")
+def _add_vocabulary(net: Predictor, vocabulary: Vocabulary) -> None:
+    ensure(vocabulary.unit in UNITS and are_all(str, vocabulary.tokens), "the vocabulary")
+    ensure([layer.one_hot for layer in net.input_layers] == [True], "a language model's input")
+    ensure(1 < len(vocabulary) == net.layers[0].size == net.output.size, "the size of the vocabulary")
+    net.vocabulary = vocabulary

@@ -119,6 +119,8 @@ def _read_npz(path: PathLike, time_unit: Any, names: list[str] | None) -> tuple[
     arrays = {name: x for name, x in (load_foreign_arrays(path) or {}).items() if "spike" not in name.lower()}
     if "dt_s" in arrays and arrays["dt_s"].size == 1:
         step = in_seconds(path, "dt_s", arrays.pop("dt_s"), time_unit).item()
+        if not 0 < step < np.inf:
+            raise FileError(f"{path}: dt_s is {step:g}. Give the seconds between samples, such as 0.001.")
         times = step * np.arange(max((len(x) for x in arrays.values() if x.ndim), default=0))
     else:
         time = find_column(str(path), arrays, "time")

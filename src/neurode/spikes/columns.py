@@ -34,18 +34,22 @@ _NAMES = {
 }
 
 
+def columns_for(names: Collection[str], role: str) -> list[str]:
+    """The names that could hold the "time" or the "neuron"."""
+    matches = ([x for x in names if re.fullmatch(pattern, " ".join(words(x)))] for pattern in _NAMES[role])
+    return next(filter(None, matches), [])
+
+
 def find_column(where: str, names: Collection[str], role: str) -> str:
-    """The name that holds the "time" or the "neuron". `where` starts any message."""
-    for pattern in _NAMES[role]:
-        found = [name for name in names if re.fullmatch(pattern, " ".join(words(name)))]
-        if len(found) > 1:
-            raise FileError(
-                f"{where} has both {found[0]!r} and {found[1]!r}, and either could hold the {role}s. "
-                "Rename or remove one."
-            )
-        if found:
-            return found[0]
-    raise FileError(f"{where} has no {role} column among {list(names)[:10]}. Name it {_EXAMPLES[role]}.")
+    """The only such name. `where` starts any message."""
+    if not (found := columns_for(names, role)):
+        raise FileError(f"{where} has no {role} column among {list(names)[:10]}. Name it {_EXAMPLES[role]}.")
+    if len(found) > 1:
+        raise FileError(
+            f"{where} has both {found[0]!r} and {found[1]!r}, and either could hold the {role}s. "
+            "Rename or remove one."
+        )
+    return found[0]
 
 
 def in_seconds(path: PathLike, column: str, times: Any, time_unit: object) -> Floats:

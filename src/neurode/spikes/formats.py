@@ -7,6 +7,7 @@ empty third column, where they survive sorting and filtering and trouble no prog
 """
 
 import re
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from neurode.errors import FileError
 from neurode.spikes._inputs import chunks
 from neurode.spikes.seconds import Floats, Integers
+from neurode.support.damage import checked_array, checking, ensure
 from neurode.support.journal import read_journal
 from neurode.support.memory import require_memory
 from neurode.support.storage import PathLike, atomic_write, check_version, load_archive, save_archive
@@ -37,24 +39,24 @@ def save_npz(path: PathLike, times: Floats, neurons: Integers, ids: Integers, in
 
 def load_npz(path: PathLike) -> SpikeArrays:
     arrays = load_archive(path, KIND, VERSION).arrays
-    if missing := [name for name in SpikeArrays._fields if name not in arrays]:
-        raise FileError(f"{path} is damaged: it lacks the array {missing[0]!r}. Copy or save it again.")
-    return SpikeArrays(*(arrays[name] for name in SpikeArrays._fields))
+    with checking(path):
+        return SpikeArrays(*(arrays[name] for name in SpikeArrays._fields))
 
 
 def load_stream(path: PathLike) -> SpikeArrays:
     """A recorder's stream: the ids, then blocks of spikes that each say what was observed up to there."""
     blocks = read_journal(path, KIND, VERSION)
-    times, neurons = (
-        np.concatenate([block.arrays[name] for block in blocks]) for name in ("times", "neurons")
-    )
-    return SpikeArrays(times, neurons, blocks[0].arrays["ids"], np.array([blocks[-1].metadata["observed"]]))
+    with checking(path):
+        ensure([each.arrays["times"].shape == each.arrays["neurons"].shape for each in blocks], "a block")
+        times, neurons = (np.concatenate([each.arrays[x] for each in blocks]) for x in ("times", "neurons"))
+        observed = checked_array(blocks[-1].metadata["observed"], "the observed time", np.float64, (2,))
+        return SpikeArrays(times, neurons, blocks[0].arrays["ids"], observed[None])
 
 
 def ids_and_intervals(table: TextTable) -> tuple[Integers, Floats] | tuple[None, None]:
     """What our note in the header says, if the table has one."""
     for name in table.columns:
-        if note := re.match(r"neurode spikes version (\d+)(.*)", re.sub(r"[\s_]+", " ", name.lower())):
+        if note := re.match(r"neurode spikes version (\d{1,9})(.*)", re.sub(r"[\s_]+", " ", name.lower())):
             check_version(table.path, int(note[1]), VERSION)
             try:
                 return _parse_note(note[2])
@@ -85,6 +87,6 @@ def _parse_note(text: str) -> tuple[Integers, Floats]:
         raise ValueError(text)
     id_runs, pairs = ([item.split("to") for item in part.split("and") if item] for part in lists.groups())
     runs = [range(int(run[0]), int(run[-1]) + 1) for run in id_runs]
-    require_memory(16 * sum(map(len, runs)), "The ids in the header", "Correct them.")
-    ids = np.array([id for run in runs for id in run], dtype=np.int64)
+    require_memory(48 * sum(map(len, runs)), "The ids in the header", "Correct them.")
+    ids = np.fromiter(chain(*runs), np.int64)
     return ids, np.array([(float(start), float(stop)) for start, stop in pairs])

@@ -13,6 +13,7 @@ from neurode.spikes import _inputs, _intervals, _units
 from neurode.spikes.columns import in_seconds
 from neurode.spikes.formats import SpikeArrays
 from neurode.spikes.seconds import Floats, Integers
+from neurode.support.damage import ensure
 from neurode.support.extras import import_extra
 from neurode.support.storage import PathLike, atomic_write, reading
 
@@ -34,6 +35,9 @@ def load(path: Path, time_unit: object) -> SpikeArrays:
             bad = (
                 np.column_stack([invalid[end][:] for end in ("start_time", "stop_time")]) if invalid else None
             )
+            ensure(len(ids) == len(trains) and all(train.ndim == 1 for train in trains), "spike_times")
+            for pairs in filter(len, observed if bad is None else [*observed, bad]):
+                ensure(pairs.shape[1:] == (2,) and (pairs[:, 0] <= pairs[:, 1]).all(), "an interval")
     except FileError:
         raise
     except Exception as error:  # pynwb, HDMF and HDF5 have no base class in common
@@ -49,7 +53,7 @@ def load(path: Path, time_unit: object) -> SpikeArrays:
     if observed and times.max(initial=0) <= max(pairs.max() for pairs in observed):  # in the spikes' unit
         observed = [in_seconds(path, "obs_intervals", pairs, time_unit) for pairs in observed]
     if bad is not None:
-        observed = observed or [_inputs.observed_intervals(None, np.sort(np.concatenate(trains)))]
+        observed = observed or [_inputs.observed_intervals(None, np.sort(np.concatenate([[], *trains])))]
         observed.append(_intervals.complement(_intervals.union(bad)))
     return _units.join(trains, ids, observed)
 
@@ -69,4 +73,6 @@ def save(path: PathLike, times: Floats, neurons: Integers, ids: Integers, interv
 def _ragged(units: Any, column: str) -> list[Floats]:
     """A column's entries for each unit, in one read."""
     index = units[column]
-    return np.split(np.asarray(index.target.data[:], np.float64), np.asarray(index.data[:], np.int64))[:-1]
+    values, ends = np.asarray(index.target.data[:], np.float64), np.asarray(index.data[:], np.int64)
+    ensure((np.diff(ends, prepend=0) >= 0).all() and ends.max(initial=0) == len(values), f"{column}_index")
+    return np.split(values, ends)[:-1]

@@ -7,23 +7,25 @@ from pathlib import Path
 import numpy as np
 
 from neurode.errors import FileError
+from neurode.spikes._inputs import whole_numbers
 from neurode.spikes.formats import SpikeArrays
 from neurode.spikes.seconds import Integers
-from neurode.support.storage import reading
+from neurode.support.damage import checking
+from neurode.support.storage import load_foreign_array, reading
 from neurode.support.tables import read_table
 
-PARAMETERS = "params.py"
+PARAMETERS, TIMES = "params.py", "spike_times.npy"
 
 
 def load(folder: Path, time_unit: object) -> SpikeArrays:
     """Clusters that were labelled as noise are left out."""
-    if not (folder / "spike_times.npy").exists():
-        raise FileError(f"{folder} is a folder without spike_times.npy. Give Kilosort's output, or a file.")
+    if not (folder / TIMES).exists():
+        raise FileError(f"{folder} is a folder without {TIMES}. Give Kilosort's output, or a file.")
     if time_unit is not None:
         raise FileError(f"The sample rate in {folder / PARAMETERS} sets the unit. Leave time_unit out.")
     curated = folder / "spike_clusters.npy"
     clusters = _whole_numbers(curated if curated.exists() else folder / "spike_templates.npy")
-    samples = _whole_numbers(folder / "spike_times.npy")
+    samples = _whole_numbers(folder / TIMES)
     if len(samples) != len(clusters):
         raise FileError(
             f"{folder} has {len(samples):,} spike times but {len(clusters):,} cluster numbers. "
@@ -47,14 +49,9 @@ def _sample_rate(path: Path) -> float:
 
 
 def _whole_numbers(path: Path) -> Integers:
-    try:
-        with reading(path), path.open("rb") as file:
-            array = np.lib.format.read_array(file, allow_pickle=False).ravel()
-    except (ValueError, EOFError) as error:
-        raise FileError(f"{path} is damaged, or is not an array of numbers. Copy it again.") from error
-    if array.dtype.kind not in "iuf" or (array % 1).any():
-        raise FileError(f"{path} must hold whole numbers, as Kilosort writes them. Copy it again.")
-    return array.astype(np.int64)
+    array = load_foreign_array(path).ravel()
+    with checking(path):
+        return whole_numbers(array, "Kilosort's output")
 
 
 def _noise(path: Path) -> Integers:

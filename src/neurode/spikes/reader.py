@@ -9,11 +9,11 @@ import numpy as np
 
 from neurode.errors import FileError, NeurodeError
 from neurode.spikes import formats, nwb, phy
-from neurode.spikes.columns import find_column, in_seconds
+from neurode.spikes.columns import columns_for, find_column, in_seconds
 from neurode.spikes.formats import SpikeArrays
 from neurode.spikes.trains import SpikeTrains
 from neurode.support.journal import is_journal
-from neurode.support.storage import PathLike, load_foreign_arrays
+from neurode.support.storage import PathLike, load_foreign_arrays, reading
 from neurode.support.tables import read_table
 
 if TYPE_CHECKING:
@@ -26,7 +26,8 @@ def read_spikes(path: PathLike, time_unit: Unit | Quantity | str | None = None) 
     In the last two, the unit of the times comes from their name (time_s, "time (ms)") or else from
     `time_unit`, which may be a unit (`ms` or "ms") or the length of a sample (`second / 30_000`).
     """
-    arrays = _read_arrays(Path(path), time_unit)
+    with reading(path):
+        arrays = _read_arrays(Path(path), time_unit)
     try:
         return SpikeTrains(*arrays)
     except NeurodeError as error:
@@ -35,10 +36,15 @@ def read_spikes(path: PathLike, time_unit: Unit | Quantity | str | None = None) 
 
 def _read_arrays(path: Path, time_unit: object) -> SpikeArrays:
     suffix = path.suffix.lower()
-    if path.is_dir() or path.name == phy.PARAMETERS:
+    if path.is_dir() or path.name in (phy.PARAMETERS, phy.TIMES):
         return phy.load(path if path.is_dir() else path.parent, time_unit)
     if suffix == ".nwb":
         return nwb.load(path, time_unit)
+    if suffix == ".npy":
+        raise FileError(
+            f"{path} holds one array, with no name or unit. Give Kilosort's whole folder, "
+            "or a file from np.savez(path, time_s=times, neuron=neurons)."
+        )
     if is_journal(path):
         ours = formats.load_stream(path)
     elif suffix not in (".npz", ".neurode"):
@@ -61,10 +67,15 @@ def _from_table(path: Path, time_unit: object) -> SpikeArrays:
 
 def _from_foreign_arrays(path: Path, arrays: dict[str, Any], time_unit: object) -> SpikeArrays:
     time = find_column(str(path), arrays, "time")
-    times = in_seconds(path, time, arrays[time], time_unit).ravel()
-    alongside = [name for name, array in arrays.items() if array.size == len(times) and name != time]
-    if not alongside and not any(array.dtype.kind in "iu" and array.ndim for array in arrays.values()):
-        return SpikeArrays(times, np.zeros(len(times), int), None, None)
-    return SpikeArrays(
-        times, arrays[find_column(str(path), alongside or arrays, "neuron")].ravel(), None, None
-    )
+    times = in_seconds(path, time, arrays.pop(time), time_unit).squeeze()
+    alongside = [name for name, array in arrays.items() if array.size == times.size]
+    has_integers = any(array.dtype.kind in "iu" and array.ndim for array in arrays.values())
+    neurons = np.zeros(times.size, int)
+    if alongside or has_integers or columns_for(arrays, "neuron"):
+        neurons = arrays[find_column(str(path), alongside or arrays, "neuron")].squeeze()
+    if times.ndim > 1 and neurons.shape != times.shape:
+        raise FileError(
+            f"{path}: {time!r} is a matrix of shape {times.shape}. "
+            "Save two flat arrays, with one time and one neuron for each spike."
+        )
+    return SpikeArrays(times.ravel(), neurons.ravel(), None, None)

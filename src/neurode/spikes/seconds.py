@@ -27,7 +27,7 @@ def time_stamps(value: Any, name: str) -> Floats:
     try:
         if _has_unit(value):
             return np.array([time_stamps(item, name) for item in value])
-        if getattr(value, "dtype", np.dtype(float)).kind not in "mM":  # these would count in their own ticks
+        if getattr(value, "dtype", np.dtype(float)).kind not in "mMc":  # dates count in their own ticks
             return np.asarray(value, dtype=np.float64)
     except (TypeError, ValueError):
         pass

@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from neurode.connectivity.wiring import offsets_from
-from neurode.errors import EquationError, FileError, UnitError
 from neurode.spiking.connecting import Sides
 from neurode.spiking.engine import poisson
 from neurode.spiking.engine.drives import Drive, NoiseDrive, PoissonDrive, ScheduleDrive
@@ -31,7 +30,10 @@ from neurode.spiking.projection import Projection
 from neurode.spiking.recorders import Recorder, SpikeRecorder, StateRecorder
 from neurode.spiking.saving import KIND, VERSION, Record
 from neurode.spiking.synapse_model import SynapseModel
+from neurode.support.damage import are_all, checked_array, checking
+from neurode.support.damage import ensure as _ensure
 from neurode.support.journal import Journal
+from neurode.support.memory import require_memory
 from neurode.support.storage import PathLike, load_archive
 from neurode.units import registry, second, unit_with
 
@@ -39,32 +41,16 @@ if TYPE_CHECKING:
     from neurode.spiking.network import Network
 
 _LARGEST_KEY = 2**63 - 16
-_SIGNS_OF_DAMAGE = (
-    ArithmeticError,
-    AttributeError,
-    EquationError,
-    LookupError,
-    TypeError,
-    UnitError,
-    ValueError,
-)
 
 
 def load(make: Callable[..., Network], path: PathLike, threads: int | None) -> Network:
+    make(threads=threads)  # a wrong number of threads is not the file's fault
     _, arrays, record = load_archive(path, KIND, VERSION)
-    try:
+    with checking(path):
+        _ensure(record["seed"] is not None, "seed")
         net = make(record["dt"] * second, seed=record["seed"], threads=threads, precision=record["precision"])
         _Reader(net, arrays, Path(path).resolve()).fill(record)
-    except _SIGNS_OF_DAMAGE as error:
-        raise FileError(
-            f"{path} is damaged ({type(error).__name__}: {error}). Copy or save it again."
-        ) from error
     return net
-
-
-def _ensure(holds: Any, what: str) -> None:
-    if not np.all(holds):
-        raise ValueError(f"{what} makes no sense")
 
 
 def _whole(record: Record, name: str, low: int = 0, high: int = FOREVER) -> int:
@@ -84,6 +70,8 @@ class _Reader:
     def fill(self, record: Record) -> None:
         net, plan = self._net, self._plan
         plan.step, net._owed, net.notes = _whole(record, "step"), float(record["owed"]), dict(record["notes"])
+        _ensure(abs(net._owed) <= plan.clock.dt, "the time")
+        _ensure(are_all(str, [part["name"] for part in record["parts"]]), "a name")
         plan.groups += map(self._group, record["groups"])
         plan.pathways += map(self._pathway, record["pathways"])
         for part in record["parts"]:
@@ -94,13 +82,7 @@ class _Reader:
     def _array(
         self, record: Record, name: str, dtype: DTypeLike | None, *shapes: tuple[int, ...], within: Any = None
     ) -> NDArray[Any]:
-        """An array of one of `shapes`, or flat if none is given, whose values lie `within` a closed range."""
-        array = self._arrays[record[name]]
-        _ensure(array.shape in shapes if shapes else array.ndim == 1, f"the shape of {name}")
-        if within and array.size:
-            _ensure(within[0] <= array.min() <= array.max() <= within[1], f"the range of {name}")
-        wanted = array.dtype if dtype is None else dtype
-        return array.astype(wanted, order="C", casting="same_kind", copy=False)
+        return checked_array(self._arrays[record[name]], name, dtype, *shapes, within=within)
 
     def _ids(self, record: Record, name: str, group: Group) -> NDArray[np.int64]:
         ids = self._array(record, name, np.int64, within=(0, group.size - 1))
@@ -114,6 +96,10 @@ class _Reader:
     def _group(self, record: Record) -> Group:
         size, stored = _whole(record, "size", 1, 2**31 - 1), record["model"]
         values = {name: self._array(record["values"], name, None, (), (size,)) for name in record["values"]}
+        require_memory(
+            size * (64 + 16 * len(values)), f"The neurons in {self._path}", "Use a larger machine."
+        )
+        _ensure([values[x].dtype in (np.float32, np.float64) for x in values if x != COUNTDOWN], "a value")
         model = NeuronModel(
             stored["equations"],
             **{name: stored[name] for name in ("threshold", "reset", "refractory", "method")},
@@ -126,7 +112,9 @@ class _Reader:
         model.kind, model.inputs = str(stored["kind"]), dict(stored["inputs"])
         _require_again(model, stored)
         _ensure(values.keys() == {*model.settable, COUNTDOWN}, "the list of values")
-        _ensure(values[COUNTDOWN] >= 0, "a refractory period")
+        checked_array(values[COUNTDOWN], "a refractory period", float, (), (size,), within=(0, 2**31 - 1))
+        _ensure(are_all(str, [*model.inputs.values(), *model.initial.values()]), "the model")
+        _ensure(not (record["is_replay"] and model.units), "a replay with equations")
         born = _whole(record, "born", high=self._plan.step)
         group = Group(
             str(record["name"]), size, model, _key(record), born, values, draws=_whole(record, "draws")
@@ -158,7 +146,7 @@ class _Reader:
                 self._array(record, name, np.float64, neurons.shape) for name in ("mean", "std", "state")
             )
             return NoiseDrive(variable, neurons, mean, std, float(record["decay"]), _key(record), state)
-        steps = self._array(record, "steps", np.int64)
+        steps = self._array(record, "steps", np.int64, within=(0, FOREVER))
         _ensure(steps[0] == 0 and np.all(np.diff(steps) >= 0), "a signal")
         shapes = (len(steps), 1), (len(steps), len(neurons))
         limits = (0, poisson.LARGEST_MEAN) if is_poisson else None
@@ -198,11 +186,15 @@ class _Reader:
         edges = offsets_from(lengths)
         _ensure(targets.dtype in (np.uint16, np.uint32), "the type of targets")
         _ensure((first[-1], edges[-1]) == (len(lengths), count), "the wiring")
+        ascends = targets[1:] >= targets[:-1]
+        ascends[edges[1:-1] - 1] = True  # each run starts afresh
+        _ensure(ascends, "the order of targets")
         shapes = [(count,)] if record["learning"] else [(count,), (1,)]
         weights = self._array(record, "weights", self._plan.precision, *shapes)
         stored_at = None
         if "stored_at" in record:
             stored_at = self._array(record, "stored_at", np.intp, (count,), within=(0, count - 1))
+            _ensure(np.bincount(stored_at) == 1, "stored_at")
         runs = Runs(first, np.stack([edges[:-1], edges[1:], delays], 1, dtype=np.int32))
         synapses = Synapses(targets, weights, runs, stored_at)
         _ensure((np.diff(delays) > 0) | (np.diff(synapses.source_of_runs()) > 0), "the order of delays")
@@ -212,6 +204,7 @@ class _Reader:
         stored, plan, modulator = record["model"], self._plan, None
         units = {name: unit_with(stored["units"][name]) for name in stored["parameters"]}
         weight_unit = unit_with(stored["units"]["w"])
+        _ensure(stored["statements"].keys() == {"on_pre", "on_post", "on_modulation"}, "a rule")
         model = SynapseModel(stored["equations"], stored["statements"], units, weight_unit, stored["to"])
         _require_again(model, stored)
         if timing := record.get("modulator"):
@@ -280,11 +273,14 @@ class _Reader:
         variable, every = record["variable"], _whole(record, "every", 1)
         if record["kind"] == "state":
             cells = self._selection(record)
+            cells._formula(variable)
             return StateLog(tape, cells._group, ids, variable, every), cells.model.units[variable]
         pathway = self._plan.pathways[record["pathway"]]
         [projection] = (each for each in self._net.projections if each._pathway is pathway)
         places = self._array(record, "places", np.int64, ids.shape, within=(-1, len(projection) - 1))
-        return SynapseLog(tape, pathway, places, variable, every), projection._units()[variable]
+        _ensure(len(ids), "a recorder of no synapses")
+        variable, unit = projection._stored_as(variable)
+        return SynapseLog(tape, pathway, places, variable, every), unit
 
 
 def _require_again(model: Model, stored: Record) -> None:

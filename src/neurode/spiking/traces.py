@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from neurode.support.damage import are_all, checked_array, checking, ensure
 from neurode.support.facts import Factual
 from neurode.support.journal import read_journal
 from neurode.support.plotting import axes
@@ -71,7 +72,15 @@ class Traces(Factual):
 def read_traces(path: PathLike) -> Traces:
     """Read the file that a state recorder streams to, as far as it has been written."""
     blocks = read_journal(path, KIND, VERSION)
-    times, values = (np.concatenate([block.arrays[name] for block in blocks]) for name in ("times", "values"))
     _, arrays, header = blocks[0]
-    quantities = registry.Quantity(values, unit_with(header["unit"]))
-    return Traces(header["variable"], times, quantities, arrays["ids"], header["member"])
+    with checking(path):
+        ids = checked_array(arrays["ids"], "ids", np.int64)
+        times = [checked_array(block.arrays["times"], "times", np.float64) for block in blocks]
+        values = [
+            checked_array(block.arrays["values"], "values", None, (len(rows), len(ids)))
+            for block, rows in zip(blocks, times, strict=True)
+        ]
+        ensure(len(ids) and all(each.dtype.kind == "f" for each in values), "what was recorded")
+        ensure(are_all(str, [header["variable"], header["member"]]), "the name of what was recorded")
+        quantities = registry.Quantity(np.concatenate(values), unit_with(header["unit"]))
+    return Traces(header["variable"], np.concatenate(times), quantities, ids, header["member"])

@@ -9,6 +9,7 @@ import os
 import secrets
 import struct
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO, Self
@@ -29,6 +30,7 @@ from neurode.support.storage import (
 
 _FIRST_LINE = b"neurode stream\n"
 _FRAME = struct.Struct("<QQ")
+_END_RECORD, _END_RECORD_BYTES = b"PK\x05\x06", 22  # what every archive ends with
 ROOT = len(_FIRST_LINE)
 
 
@@ -61,7 +63,7 @@ class Journal:
     def reopen(cls, path: PathLike, kind: str, version: int) -> tuple[Self, list[Archive]]:
         """A writer that goes on from the newest branch, and the blocks of that."""
         with reading(path), Path(path).open("rb") as file:
-            last = max((place for place, _, _ in _frames(file)), default=ROOT)
+            last = max((place for place, _, _ in _frames(file, path)), default=ROOT)
             blocks = _branch(file, path, kind, version, last)
         return cls(Path(path).resolve(), kind, version, blocks[0].metadata["token"], last), blocks
 
@@ -72,10 +74,10 @@ class Journal:
     def append(self, arrays: Mapping[str, ArrayLike], metadata: Mapping[str, Any]) -> None:
         with writing(self.path), self._open("r+b") as file:
             if (end := file.seek(0, os.SEEK_END)) != self._known_end:
-                end = max(place + _FRAME.size + length for place, length, _ in _frames(file))
-                if end <= self.last:
-                    raise FileError(f"{self.path} is damaged or cut short. Copy it again.")
-                file.truncate(end)  # a crash may have left part of a block
+                ends = {place: place + _FRAME.size + length for place, length, _ in _frames(file, self.path)}
+                if self.last not in ends:
+                    raise _damaged(self.path)
+                file.truncate(end := max(ends.values()))  # a crash may have left part of a block
             file.seek(end)
             file.write(block := self._block(self.last, arrays, metadata))
         self.last, self._known_end = end, end + len(block)
@@ -89,15 +91,16 @@ class Journal:
         with reading(self.path), self._open("rb") as file:
             return _branch(file, self.path, self.kind, self.version, self.last)
 
-    def _open(self, mode: str) -> Any:
+    @contextmanager
+    def _open(self, mode: str) -> Iterator[Any]:
         """The file, if it is still the one that this journal began. Nothing else is ever written to."""
         problem = "is missing"
         if is_journal(self.path):
-            file = self.path.open(mode)
-            root = _branch(file, self.path, self.kind, self.version, ROOT)[0]
-            if root.metadata.get("token") == self.token and file.seek(0, os.SEEK_END) > self.last:
-                return file
-            file.close()
+            with self.path.open(mode) as file:
+                root = _branch(file, self.path, self.kind, self.version, ROOT)[0]
+                if root.metadata.get("token") == self.token and file.seek(0, os.SEEK_END) > self.last:
+                    yield file
+                    return
             problem = "has been replaced or cut short"
         raise FileError(f"The recording {self.path} {problem}. Put the original back.")
 
@@ -121,30 +124,39 @@ def read_journal(path: PathLike, kind: str, newest_version: int) -> list[Archive
         return _branch(file, path, kind, newest_version, None)
 
 
-def _frames(file: BinaryIO, up_to: int | None = None) -> Iterator[tuple[int, int, int]]:
+def _damaged(path: PathLike) -> FileError:
+    return FileError(f"{path} is damaged or cut short. Copy it again.")
+
+
+def _frames(file: BinaryIO, path: PathLike, up_to: int | None = None) -> Iterator[tuple[int, int, int]]:
     """The place, length and predecessor of each whole block."""
     place, size = ROOT, file.seek(0, os.SEEK_END)
     while place + _FRAME.size <= size and (up_to is None or place <= up_to):
         file.seek(place)
         length, before = _FRAME.unpack(file.read(_FRAME.size))
-        if not length or place + _FRAME.size + length > size:
+        if not length:
+            return
+        if place + _FRAME.size + length > size:
+            file.seek(size - _END_RECORD_BYTES)
+            if file.read(len(_END_RECORD)) == _END_RECORD:  # nothing was cut off, so the length is wrong
+                raise _damaged(path)
             return
         yield place, length, before
         place += _FRAME.size + length
 
 
 def _branch(file: Any, path: PathLike, kind: str, newest_version: int, last: int | None) -> list[Archive]:
-    frames = {place: (length, before) for place, length, before in _frames(file, last)}
+    frames = {place: (length, before) for place, length, before in _frames(file, path, last)}
     places = [max(frames, default=ROOT) if last is None else last]
-    while places[-1]:
+    while places[-1] != ROOT:
         if places[-1] not in frames or frames[places[-1]][1] >= places[-1]:
-            raise FileError(f"{path} is damaged or cut short. Copy it again.")
+            raise _damaged(path)
         places.append(frames[places[-1]][1])
-    require_memory(
-        2 * sum(frames[place][0] for place in places[:-1]), f"Reading {path}", "Use a larger machine."
-    )
+    if ROOT not in frames:
+        raise _damaged(path)
+    require_memory(2 * sum(frames[place][0] for place in places), f"Reading {path}", "Use a larger machine.")
     blocks = []
-    for place in reversed(places[:-1]):
+    for place in reversed(places):
         file.seek(place + _FRAME.size)
         blocks.append(read_archive(io.BytesIO(file.read(frames[place][0])), path, kind, newest_version))
     return blocks
