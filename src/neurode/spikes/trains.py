@@ -1,4 +1,4 @@
-"""The spikes of many neurons, with the time during which they were observed."""
+"""`SpikeTrains`: the spikes come from `Observed`, statistics from `Measured`, files and figures from here."""
 
 from __future__ import annotations
 
@@ -6,14 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
-from neurode.errors import FileError, NeurodeError
-from neurode.spikes import _figures, _inputs, _intervals, _peers, _statistics, formats, nwb
-from neurode.spikes._bins import WIDER_BINS, Bins, SparseCounts
-from neurode.spikes.correlogram import Correlogram, count_lags
-from neurode.spikes.seconds import Floats, Integers, rounding_error, time_span, time_stamp
-from neurode.support.memory import require_memory
+from neurode.errors import FileError
+from neurode.spikes import _figures, _peers, formats, nwb
+from neurode.spikes._measured import Measured
 from neurode.support.page import notebook_html
 from neurode.support.storage import PathLike
 
@@ -23,7 +19,7 @@ if TYPE_CHECKING:
     from neurode.units import Quantity
 
 
-class SpikeTrains:
+class SpikeTrains(Measured):
     """Spike `k` is fired by `neurons[k]` at `times[k]` seconds, sorted by time and then by neuron.
 
     `ids` lists all neurons, silent ones too, and orders every result per neuron; by default it is the
@@ -32,20 +28,6 @@ class SpikeTrains:
 
     Arrays that are already sorted are shared rather than copied, so do not change them afterwards.
     """
-
-    def __init__(
-        self,
-        times: ArrayLike | Quantity,
-        neurons: ArrayLike,
-        ids: ArrayLike | None = None,
-        intervals: ArrayLike | Quantity | None = None,
-    ) -> None:
-        times, neurons = _inputs.sorted_spikes(times, neurons)
-        self.times: Floats = _read_only(times)
-        self.neurons: Integers = _read_only(neurons)
-        self.ids: Integers = _read_only(_inputs.all_ids(ids, neurons))
-        self.intervals: Floats = _read_only(_inputs.observed_intervals(intervals, times))
-        self._offsets = _inputs.interval_offsets(times, self.intervals)
 
     @classmethod
     def from_pynapple(cls, group: Any) -> SpikeTrains:
@@ -56,132 +38,6 @@ class SpikeTrains:
     def from_neo(cls, source: Any) -> SpikeTrains:
         """From a list of Neo's spike trains, a segment, or a block with a segment for each interval."""
         return cls(*_peers.from_neo(source))
-
-    @property
-    def duration(self) -> float:
-        """The observed time in seconds, without the gaps."""
-        return float(np.diff(self.intervals).sum())
-
-    def counts(self) -> Integers:
-        """The number of spikes of each neuron."""
-        counts = np.zeros(len(self.ids), dtype=np.int64)
-        for chunk in _inputs.chunks(len(self)):
-            counts += np.bincount(self._columns(chunk), minlength=len(counts))
-        return counts
-
-    def rates(self) -> Floats:
-        """The mean rate of each neuron in hertz; NaN if no time was observed."""
-        return _statistics.ratio(self.counts(), self.duration)
-
-    def train(self, id: int) -> Floats:
-        """The spike times of one neuron."""
-        return self.times[self._spikes_of(id)]
-
-    def isi(self, id: int | None = None) -> Floats:
-        """Inter-spike intervals in seconds, of one neuron or of each in turn. None spans a gap."""
-        return (self if id is None else self.select([id]))._waits()[0]
-
-    def cv(self) -> Floats:
-        """Each neuron's standard deviation over mean of inter-spike intervals; NaN with fewer than two."""
-        return _statistics.coefficients_of_variation(*self._waits(), len(self.ids))
-
-    def fano(self, window: Quantity) -> Floats:
-        """Each neuron's variance over mean of the spike counts in whole windows; NaN if they are empty."""
-        bins = self._bins(window, "window")
-        if bins.count_whole < 2:
-            raise NeurodeError(f"Fewer than two windows of {window} were observed. Use a shorter window.")
-        index = bins.index(self.times)
-        whole = bins.is_whole(index)
-        return _statistics.fano_factors(index[whole], self._columns()[whole], bins.count_whole, len(self.ids))
-
-    def correlogram(
-        self, a: int, b: int | None = None, bin_size: Quantity = None, window: Quantity = None
-    ) -> Correlogram:
-        """Pairs of spikes by the lag of `b` after `a`, or of `a` after its own other spikes.
-
-        Bins are centred on the multiples of `bin_size` (1 ms) from `-window` to `window` (50 ms).
-        No pair spans a gap.
-        """
-        width = 0.001 if bin_size is None else time_span(bin_size, "bin_size")
-        longest = 0.05 if window is None else time_span(window, "window")
-        b = a if b is None else b
-        first, second = self._spikes_of(a), self._spikes_of(b)
-        interval = np.searchsorted(self._offsets, first, side="right") - 1
-        reach = np.searchsorted(second, self._offsets[[interval, interval + 1]])
-        counts = count_lags(self.times[first], self.times[second], reach, width, longest)
-        if a == b:
-            counts[len(counts) // 2] -= len(first)
-        return Correlogram(int(a), int(b), width, counts)
-
-    def bin(self, width: Quantity) -> NDArray[np.int32]:
-        """Spike counts, bins x neurons. Every spike is counted; `bin_edges` says where the bins lie."""
-        bins = self._bins(width)
-        what = f"Counting {len(self.ids):,} neurons in {bins.count:,} bins"
-        require_memory(4 * bins.count * len(self.ids) + 32 * len(self), what, WIDER_BINS)
-        counts = np.zeros(bins.count * len(self.ids), dtype=np.int32)
-        np.add.at(counts, bins.index(self.times) * len(self.ids) + self._columns(), np.int32(1))
-        return counts.reshape(bins.count, len(self.ids))
-
-    def bin_sparsely(self, width: Quantity) -> SparseCounts:
-        """What `bin` counts, in memory that grows with the spikes only."""
-        bins = self._bins(width)
-        return SparseCounts(bins.index(self.times), self._columns(), bins.per_interval)
-
-    def bin_edges(self, width: Quantity) -> Floats:
-        """The start and stop of each bin in seconds, bins x 2.
-
-        Bins are closed on the left. The last of each observed interval is closed on both sides, and is
-        shorter than the others if `width` does not divide the interval.
-        """
-        return self._bins(width).edges()
-
-    def population_rate(self, width: Quantity) -> Floats:
-        """The mean rate per neuron in each bin, in hertz. A shorter bin is divided by its own length."""
-        bins = self._bins(width)
-        lengths = np.diff(bins.edges())[:, 0]
-        counts = np.bincount(bins.index(self.times), minlength=bins.count)
-        return _statistics.ratio(counts, lengths * len(self.ids))
-
-    def select(self, ids: ArrayLike) -> SpikeTrains:
-        """The trains of these neurons, in this order."""
-        chosen = self._known(ids)
-        kept = np.isin(self.neurons, chosen)
-        return SpikeTrains(self.times[kept], self.neurons[kept], chosen, self.intervals)
-
-    def between(self, start: float | Quantity, stop: float | Quantity) -> SpikeTrains:
-        """The part from `start` to `stop`, with times unchanged.
-
-        As with bins, a spike at `stop` is left to the next part unless an observed interval ends there.
-        """
-        start, stop = time_stamp(start, "start"), time_stamp(stop, "stop")
-        starts, stops = self.intervals.T
-        met = np.flatnonzero((stops > start + rounding_error(start)) & (starts < stop - rounding_error(stop)))
-        if start >= stop or not len(met):
-            raise NeurodeError(
-                f"Nothing was observed from {start:g} s to {stop:g} s. "
-                f"Give a start before the stop, within what was observed: {self._observed()}."
-            )
-        first, end = np.searchsorted(self.times, [start, stop] - rounding_error([start, stop]))
-        if stops[met[-1]] <= stop + rounding_error(stop):
-            end = self._offsets[met[-1] + 1]
-        kept = slice(max(first, self._offsets[met[0]]), end)
-        return SpikeTrains(
-            self.times[kept], self.neurons[kept], self.ids, self.intervals[met].clip(start, stop)
-        )
-
-    def during(self, intervals: ArrayLike | Quantity) -> SpikeTrains:
-        """The parts within these (start, stop) pairs. Spikes on edges are dealt with as by `between`."""
-        return self._within(_inputs.observed_intervals(intervals, self.times))
-
-    def outside(self, intervals: ArrayLike | Quantity) -> SpikeTrains:
-        """What `during` leaves."""
-        return self._within(_intervals.complement(_inputs.observed_intervals(intervals, self.times)))
-
-    def without_duplicates(self) -> SpikeTrains:
-        """With only one of any spikes that have the same neuron and time."""
-        kept = np.ones(len(self), dtype=bool)
-        kept[1:] = (np.diff(self.times) != 0) | (np.diff(self.neurons) != 0)
-        return SpikeTrains(self.times[kept], self.neurons[kept], self.ids, self.intervals)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """A raster with a row per neuron. Where single spikes would merge, it shows their density."""
@@ -209,14 +65,6 @@ class SpikeTrains:
         """A Neo `SpikeTrain` for each neuron, with the annotations `id` and `observed_s` (the intervals)."""
         return _peers.to_neo(*self._arrays())
 
-    def __len__(self) -> int:
-        return len(self.times)
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, SpikeTrains):
-            return NotImplemented
-        return all(map(np.array_equal, self._arrays(), other._arrays()))
-
     def __repr__(self) -> str:
         spikes, neurons = _counted(len(self), "spike"), _counted(len(self.ids), "neuron")
         return f"SpikeTrains: {spikes} from {neurons}, observed {self._observed()}; mean rate {self._rate()}"
@@ -230,54 +78,9 @@ class SpikeTrains:
         }
         return notebook_html("Spike trains", facts)
 
-    def _observed(self) -> str:
-        if not len(self.intervals):
-            return "0 s"
-        span = f"{self.intervals[0, 0]:.10g} to {self.intervals[-1, 1]:.10g} s"
-        if len(self.intervals) == 1:
-            return span
-        return f"{self.duration:g} s in {len(self.intervals):,} intervals from {span}"
-
     def _rate(self) -> str:
         exposure = self.duration * len(self.ids)
         return f"{len(self) / exposure:.4g} Hz" if exposure else "unknown"
-
-    def _arrays(self) -> tuple[Floats, Integers, Integers, Floats]:
-        return self.times, self.neurons, self.ids, self.intervals
-
-    def _within(self, pairs: Floats) -> SpikeTrains:
-        if not len(common := _intervals.intersection(self.intervals, pairs)):
-            raise NeurodeError(
-                f"That leaves none of the observed time ({self._observed()}). Check the intervals."
-            )
-        kept = _intervals.contains(common, self.times, self.intervals[:, 1])
-        return SpikeTrains(self.times[kept], self.neurons[kept], self.ids, common)
-
-    def _bins(self, width: Quantity, name: str = "width") -> Bins:
-        return Bins(self.intervals, self._offsets, time_span(width, name))
-
-    def _columns(self, spikes: slice = slice(None)) -> Integers:
-        return _statistics.columns_of(self.neurons[spikes], self.ids)
-
-    def _waits(self) -> tuple[Floats, Integers]:
-        interval = np.repeat(np.arange(len(self.intervals), dtype=np.int32), np.diff(self._offsets))
-        return _statistics.inter_spike_intervals(self.times, self._columns(), interval)
-
-    def _known(self, ids: object) -> Integers:
-        chosen = _inputs.distinct_ids(ids)
-        if len(unknown := chosen[~np.isin(chosen, self.ids)]):
-            known = np.array2string(self.ids, separator=", ", threshold=10, formatter={"int": str})
-            raise NeurodeError(f"There is no neuron {unknown[0]}. Choose from .ids: {known}.")
-        return chosen
-
-    def _spikes_of(self, id: int) -> Integers:
-        return np.flatnonzero(self.neurons == self._known([id]))
-
-
-def _read_only(array: NDArray[Any]) -> NDArray[Any]:
-    view = array.view()
-    view.flags.writeable = False
-    return view
 
 
 def _counted(number: int, noun: str) -> str:
