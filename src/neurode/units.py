@@ -26,6 +26,8 @@ farad, uF, nF, pF = map(registry.Unit, ["farad", "uF", "nF", "pF"])
 ohm, kohm, Mohm, Gohm = map(registry.Unit, ["ohm", "kiloohm", "megaohm", "gigaohm"])
 meter, cm, mm, um = map(registry.Unit, ["meter", "cm", "mm", "um"])
 
+_TYPED_QUANTITY = re.compile(r"\s*([-+]?[\d_]*\.?\d*(?:[eE][-+]?\d+)?)\s*\*?\s*([a-zA-Zµμ\u03a9\u2126]*)\s*")
+_LONGEST_QUANTITY = 100  # characters
 _BASE_UNITS = {
     "[time]": "second", "[length]": "meter", "[mass]": "kilogram", "[current]": "ampere",
     "[temperature]": "kelvin", "[substance]": "mole", "[luminosity]": "candela",
@@ -135,12 +137,16 @@ def scalar_to_si(value: object, unit: Unit, name: str) -> float:
 def parse_quantity(text: str, like: Unit, name: str) -> Quantity:
     """A number with its unit as typed in a command, such as "1.5ms". It must have the dimension of `like`."""
     example = f"{name}=1{everyday_unit(like):~C}"
-    parts = re.fullmatch(r"\s*([-+]?[\d_]*\.?\d*(?:[eE][-+]?\d+)?)\s*\*?\s*([^\W\d]*)\s*", text[:100])
+    parts = _TYPED_QUANTITY.fullmatch(text) if len(text) < _LONGEST_QUANTITY else None
     try:
         quantity = registry.Quantity(float(parts[1]), parts[2]) if parts else None
     except (ValueError, pint.PintError):
         quantity = None
-    if quantity is None or quantity.dimensionality != like.dimensionality:
+    if (
+        quantity is None
+        or not np.isfinite(quantity.magnitude)
+        or quantity.dimensionality != like.dimensionality
+    ):
         raise UnitError(f"{name} must be {describe(like)}, not {text!r}. Write it like {example}")
     return quantity
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from neurode.errors import EquationError
+from neurode.spiking.equations.definitions import plain_lines
 from neurode.spiking.equations.expression import NEVER, ZERO, Expression, substitute, symbol
 from neurode.spiking.equations.integrators import METHODS, System, choose_method, integrate
 from neurode.spiking.equations.linear import coefficients
@@ -69,7 +70,8 @@ class NeuronModel(Model):
 
         self.inputs: dict[str, str] = {}  # where a spike sent to a name really lands, if elsewhere
         if self.refractory is not None and not self.refractory.is_condition:
-            self.require(f"({refractory}) >= 0", "A refractory period cannot be negative.")
+            formula = " ".join(plain_lines(str(refractory), "refractory"))
+            self.require(f"({formula}) >= 0", "A refractory period cannot be negative.")
         for name in self.initial:
             one_of(name, self.settable, "variable")
         self._check_noise()

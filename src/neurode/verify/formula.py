@@ -2,6 +2,7 @@
 
 import ast
 import keyword
+import math
 import re
 from collections.abc import Callable
 from functools import reduce
@@ -12,12 +13,13 @@ from neurode.errors import NeurodeError, suggest
 from neurode.families import BERNOULLI, Array
 from neurode.support.arguments import one_of
 from neurode.support.memory import require_memory
-from neurode.support.tables import TextTable
+from neurode.support.tables import TextTable, label_key
 from neurode.verify.links import LINKS
 from neurode.verify.regression import Regression
 
 _LONGEST = 10_000  # characters
 _MOST_CROSSINGS = 12  # each * or / may double the terms
+_MOST_TERMS = 100_000
 _ARITHMETIC: dict[type, Callable[..., Array]] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
@@ -42,6 +44,8 @@ def regression_from(table: TextTable, formula: str, family: str) -> Regression:
     link = LINKS[one_of(_SYNONYMS.get(family.lower(), family.lower()), LINKS, "family")]
     if len(formula) > _LONGEST:
         raise NeurodeError(f"The formula is longer than {_LONGEST:,} characters. Use fewer terms.")
+    if not len(table.cells):
+        raise NeurodeError(f"{table.path} has no rows below its column names. Add some.")
     columns = _Columns(table)
     outcome, tilde, inputs = columns.aliased(formula).replace("^", "**").partition("~")
     if not (tilde and outcome.strip() and inputs.strip()):
@@ -75,6 +79,8 @@ def _terms(inputs: str) -> list[list[str]]:
             f"The formula may have {_MOST_CROSSINGS} of * and /, and one sum to the power 2 or 3. "
             "Write the interactions out, as a:b."
         )
+    if _most_terms(outside_calls) > _MOST_TERMS:
+        raise NeurodeError(f"The formula multiplies out to over {_MOST_TERMS:,} terms. Cross fewer sums.")
     try:
         terms = SimpleFormula.from_spec(inputs, parser=DefaultFormulaParser(feature_flags=set()))
     except (FormulaicError, SyntaxError, ValueError, RecursionError, MemoryError) as error:
@@ -82,6 +88,23 @@ def _terms(inputs: str) -> list[list[str]]:
             f"The formula cannot be read: {str(error).splitlines()[0]} Write one {_EXAMPLE}."
         ) from error
     return [[factor.expr for factor in term.factors] for term in terms]
+
+
+def _most_terms(inputs: str) -> int:
+    """An upper bound. Each bracket gives way to its count, written #3, from the innermost out."""
+
+    def in_product(part: str) -> int:
+        alone = bool(re.search(r"(?<!\*)\*(?!\*)", part))  # a*b has a and b too
+        factors = re.findall(r"#(\d+)(?:\s*\*\*\s*(\d))?", part)
+        return math.prod(int(pow(int(count), int(power or 1))) + alone for count, power in factors)
+
+    def in_sum(flat: str) -> int:
+        return min(sum(map(in_product, re.split("[-+]", flat))), _MOST_TERMS + 1)
+
+    outline, brackets = re.sub(f"{_NAME}|#", "#1 ", inputs), 1
+    while brackets:
+        outline, brackets = re.subn(r"\(([^()]*)\)", lambda match: f"#{in_sum(match[1])} ", outline)
+    return in_sum(outline)
 
 
 def _with_true_powers(inputs: str) -> str:
@@ -171,7 +194,7 @@ class _Columns:
     def _groups(self, name: str) -> tuple[Array, Array]:
         """The distinct values, and each row's place among them."""
         table = self._table
-        values = table.numbers(name) if table.holds_numbers(name) else table.labels(name).str.casefold()
+        values = table.numbers(name) if table.holds_numbers(name) else table.labels(name).map(label_key)
         return np.unique(np.asarray(values), return_inverse=True)
 
     def _value(self, node: ast.expr) -> Array:

@@ -4,6 +4,7 @@ Whatever cannot change during a run is left out of the source and passed in as a
 source, and the machine code cached for it, serve any values of the parameters.
 """
 
+import keyword
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -31,7 +32,7 @@ class Printer:
         self.lines: list[str] = []
         self.constants: dict[Expression, str] = {}
         self._fixed = frozenset(fixed)
-        self._taken = set(_TEMPLATE_NAMES)
+        self._taken = {*_TEMPLATE_NAMES, *keyword.kwlist}  # the slope of el would be called del
         self.names = {name: self._fresh(name) for name in inputs}
 
     def print(self, roots: list[Expression]) -> list[str]:

@@ -30,6 +30,7 @@ from neurode.spiking.equations.unit_names import UNIT_NAMES, unit_named
 from neurode.units import Unit, describe, dimensionless, scalar_to_si, second, si_unit
 
 DEEPEST_NESTING = 200
+_TOO_DEEP = f"it nests more than {DEEPEST_NESTING} operations deep"
 _ARITHMETIC = {
     ast.Add: "+",
     ast.Sub: "-",
@@ -42,6 +43,7 @@ _ARITHMETIC = {
 _COMPARISONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
 _DRAWS = {"rand": "_uniform", "randn": "_normal"}
 _NOISE = re.compile(r"xi(_\w+)?")
+_RANDOM_SYMBOL = re.compile(rf"({'|'.join(_DRAWS.values())})_\d+|_{_NOISE.pattern}")
 _SPECIAL = {
     "t": Term(TIME, second),
     "dt": Term(STEP, second),
@@ -68,7 +70,7 @@ def check_name(name: object) -> None:
 
 def draws_in(symbols: Collection[str]) -> list[str]:
     """The symbols that stand for a random number, drawn anew for each neuron and step."""
-    return sorted(name for name in symbols if name.startswith((*_DRAWS.values(), "_xi")))
+    return sorted(filter(_RANDOM_SYMBOL.fullmatch, symbols))
 
 
 def declared_unit(definition: Definition) -> Unit:
@@ -173,10 +175,12 @@ class Parser:
 
     def _visit(self, node: ast.expr) -> Term:
         if self._depth >= DEEPEST_NESTING:
-            raise EquationError(f"it nests more than {DEEPEST_NESTING} operations deep")
+            raise EquationError(_TOO_DEEP)
         self._depth += 1
         try:
             return self._translate(node)
+        except RecursionError:  # a call or a sub-expression takes several of Python's frames
+            raise EquationError("it nests too deep; define each sub-expression before its use") from None
         finally:
             self._depth -= 1
 
@@ -260,7 +264,7 @@ def _parse(source: str, mode: str) -> Any:
     except (SyntaxError, ValueError) as error:
         raise EquationError(f"{error.args[0]}; write each * of a product, as in -50*mV") from None
     except (RecursionError, MemoryError):
-        raise EquationError(f"it nests more than {DEEPEST_NESTING} operations deep") from None
+        raise EquationError(_TOO_DEEP) from None
 
 
 @contextmanager
