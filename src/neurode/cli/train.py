@@ -71,7 +71,7 @@ def train(
     settings = _given(epochs=epochs, batch_size=batch_size, window=window, prune_to=prune_to)
     settings |= _given(optimizer=optimizer, learning_rate=learning_rate, weight_decay=weight_decay)
     is_for_table = bool(targets or ignore or classes or family)
-    is_text = bool(tokens) or (data.suffix.lower() in _TEXT_SUFFIXES and not is_for_table)
+    is_text = bool(tokens) or (not is_for_table and _holds_text(data, window))
     if is_for_table if is_text else window is not None:
         raise NeurodeError(
             "--tokens and --window are for a text, and --targets, --ignore, --classes and --family "
@@ -96,6 +96,19 @@ def train(
     print(json.dumps(result.summary()) if as_json else as_text(result.headline(), result.facts() | files))
     if recipe.interrupted:
         raise typer.Exit(INTERRUPTED)
+
+
+def _holds_text(data: Path, window: int | None) -> bool:
+    """Spreadsheets and NumPy save tables as .txt too."""
+    from neurode.support.storage import read_text
+    from neurode.support.tables import is_table
+
+    if data.suffix.lower() not in _TEXT_SUFFIXES:
+        return False
+    if window is not None or data.suffix.lower() == ".md" or not is_table(read_text(data)):
+        return True
+    print(f"{data} is read as a table. To learn it as a text, add --tokens words.", file=sys.stderr)
+    return False
 
 
 def _given(**options: Any) -> dict[str, Any]:

@@ -26,15 +26,20 @@ def finite_array(values: Any, name: str, dtype: DTypeLike | None = None) -> Arra
         given = _parsed(given, name)
     with np.errstate(over="ignore"):
         array = np.asarray(given, dtype or np.result_type(given, np.float32), order="C")
-    # A sum shows any NaN or infinity in one quick pass. If it merely overflows, the second test says so.
-    if not math.isfinite(np.einsum("i->", array.ravel())) and not np.isfinite(array).all():
-        place = np.unravel_index(np.argmin(np.isfinite(array)), array.shape)
+    if (place := first_not_finite(array)) is not None:
         if np.isnan(given[place]):
             raise NeurodeError(f"{_cell(name, place)} is missing (NaN). Fill it in or leave it out.")
         raise NeurodeError(
             f"{_cell(name, place)} is {given[place]:g}, which is too large. Correct or scale it."
         )
     return array
+
+
+def first_not_finite(array: Array) -> tuple[Any, ...] | None:
+    # A sum shows any NaN or infinity in one quick pass. If it merely overflows, the second test says so.
+    if math.isfinite(np.einsum("i->", array.ravel())) or (finite := np.isfinite(array)).all():
+        return None
+    return np.unravel_index(np.argmin(finite), array.shape)
 
 
 def _parsed(given: Array, name: str) -> Array:

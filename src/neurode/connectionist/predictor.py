@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neurode.connectionist.activations import LINEAR
-from neurode.connectionist.arguments import finite_array
+from neurode.connectionist.arguments import finite_array, first_not_finite
 from neurode.connectionist.circuit import Circuit
 from neurode.connectionist.columns import Columns
 from neurode.connectionist.connection import Connection
@@ -84,7 +84,7 @@ class Predictor(Circuit):
     def activations(self, x: ArrayLike, layer: Layer | str) -> Array:
         """The same for any layer."""
         examples = self.examples(x)
-        (table,), _ = sweep.evaluate(self, examples, [self[layer]], self.most_threads)
+        (table,), _ = self._evaluate(examples, [self[layer]])
         return table.reshape(*examples.shape, -1)
 
     def explain(self, x: ArrayLike) -> Explanation:
@@ -94,7 +94,7 @@ class Predictor(Circuit):
             raise NeurodeError(
                 f"explain takes one example, not {len(examples) // examples.steps:,}. Pass x[0]."
             )
-        tables, _ = sweep.evaluate(self, examples, self.layers, self.most_threads)
+        tables, _ = self._evaluate(examples, self.layers)
         is_scaled = self.x_scaling or self.y_scaling
         prediction = self._in_users_units(tables[-1][-1]) if is_scaled else None
         return Explanation(copy.deepcopy(self), tables, prediction)
@@ -102,7 +102,7 @@ class Predictor(Circuit):
     def score(self, x: ArrayLike, y: ArrayLike) -> Score:
         """The loss, with the accuracy or the size of the errors."""
         examples = self._with_targets(x, y)
-        (outputs,), loss = sweep.evaluate(self, examples, [self.output], self.most_threads)
+        (outputs,), loss = self._evaluate(examples, [self.output])
         labels = self.columns.class_names if self.columns else ()
         targets = target_rows(self, y, examples.shape)
         return Score(self.family, loss, self._in_users_units(outputs), targets, labels)
@@ -111,6 +111,16 @@ class Predictor(Circuit):
         """The slope of the mean loss in the `values` of each connection and the `bias` of each layer."""
         parameters, flat = sweep.gradient(self, self._with_targets(x, y), self.most_threads)
         return {part: flat[place] for part, place in parameters.places.items()}
+
+    def _evaluate(self, examples: Examples, layers: list[Layer]) -> tuple[list[Array], float]:
+        tables, loss = sweep.evaluate(self, examples, layers, self.most_threads)
+        for layer, table in zip(layers, tables, strict=True):
+            if (place := first_not_finite(table)) is not None:
+                raise NeurodeError(
+                    f"x[{place[0]}] makes the layer {layer.name!r} overflow {self.precision}. "
+                    "Correct that row, or scale the inputs or weights down."
+                )
+        return tables, loss
 
     def _with_targets(self, x: Any, y: Any) -> Examples:
         if y is None:
