@@ -1,0 +1,169 @@
+"""Saved files of each kind, single changes to their contents, and what users do with them once loaded.
+
+A change keeps the container whole, checksums included, so that only the loader's own checks can catch it.
+"""
+
+import copy
+import faulthandler
+import io
+import json
+import math
+import warnings
+import zipfile
+from functools import reduce
+from operator import getitem
+from pathlib import Path
+
+import numpy as np
+
+from neurode import NeurodeError
+from neurode.connectionist import LanguageModel, NeurodeNet
+from neurode.connectionist.predictions import Predictions
+from neurode.connectivity import FixedIndegree
+from neurode.fitting import Covariates, FittedNetwork
+from neurode.spikes import SpikeTrains, read_spikes
+from neurode.spiking import Network, read_traces
+from neurode.support.journal import Journal, is_journal, read_journal
+from neurode.support.storage import load_archive, save_archive
+from neurode.support.tables import read_table
+from neurode.units import ms
+
+TESTS = Path(__file__).parents[1]
+TEXT = "the cat saw the dog . the dog saw the cat ."
+SECONDS_TO_HANG = 180
+ABSENT = object()
+
+JSON_VALUES = [None, True, -1, 0, 3, 2**31 - 1, 10**30, 2.5, math.nan, math.inf, "", "w", [], [1], {}]
+JSON_CHANGES = {f"= {value!r}": lambda old, value=value: copy.copy(value) for value in JSON_VALUES} | {
+    "removed": lambda old: ABSENT,
+    "+ 1": lambda old: old + 1 if isinstance(old, int | float) else [old],
+    "- 1": lambda old: old - 1 if isinstance(old, int | float) else str(old),
+    "doubled": lambda old: old * 2 if isinstance(old, list | str | int | float) else 1,
+}
+TYPES = ["bool", "uint8", "uint64", "float16", "float32", "longdouble", "complex128", "U8", "m8[s]"]
+ARRAY_CHANGES = {f"as {name}": lambda old, name=name: old.astype(name) for name in TYPES} | {
+    "removed": lambda old: ABSENT,
+    "- 1": lambda old: old + np.array(-1).astype(old.dtype),
+    "+ 1": lambda old: old + old.dtype.type(1),
+    "+ 2**30": lambda old: old + np.array(2**30).astype(old.dtype),
+    "+ 2**32": lambda old: old.astype(np.int64) + 2**32,
+    "zero": np.zeros_like,
+    "NaN": lambda old: np.full(old.shape, np.nan),
+    "reversed": np.flip,
+    "one number": lambda old: np.ones((), old.dtype),
+    "empty": lambda old: np.atleast_1d(old)[:0],
+    "shorter": lambda old: np.atleast_1d(old)[..., 1:],
+    "longer": lambda old: np.concatenate([np.atleast_1d(old)] * 2),
+    "nested": lambda old: old[..., None],
+    "in Fortran's order": lambda old: np.array(old, order="F"),
+    "big-endian": lambda old: old.astype(old.dtype.newbyteorder(">")),
+}
+
+
+def use_spiking_network(path):
+    net = Network.load(path, threads=2)
+    net.run(8 * ms)
+    results = [each.read() for each in net.recorders] + [each.get("weight") for each in net.projections]
+    for projection in net.projections[:1]:
+        projection.grow(FixedIndegree(1), weight=0 * projection.get("weight").units)
+    net.save(path.with_name("again"))
+    return net, results
+
+
+def use_spikes(path):
+    spikes = read_spikes(path)
+    return spikes, spikes.rates(), spikes.cv()
+
+
+def use_table_network(path):
+    net = NeurodeNet.load(path)
+    (rows := path.with_name("rows.csv")).write_text("lamp,door,volts\nlit,shut,1\nlit,open,230\n")
+    return net, Predictions(net, read_table(rows)).csv(), net.fit(*net.read_table(rows), 1)
+
+
+def use_language_model(path):
+    model = LanguageModel.load(path)
+    return model, model.sample(3, seed=1), model.perplexity(TEXT), model.fit(TEXT, 1)
+
+
+def use_fitted_network(path):
+    model = FittedNetwork.load(path)
+    spikes = SpikeTrains(np.arange(20) / 50, np.resize(model.ids, 20), model.ids)
+    signals = {term.name: np.arange(3) for term in model.basis.encoding.terms}
+    given = dict(covariates=Covariates([0, 0.2, 0.4], signals) if signals else None)
+    simulated = model.simulate(20 * ms, start=0, seed=1, **given)
+    return model, model.connections(), model.score(spikes, **given), simulated
+
+
+USES = {
+    "spiking/fixtures/network_v1.neurode": use_spiking_network,
+    "spiking/fixtures/spikes_v1.stream": use_spikes,
+    "spiking/fixtures/weights_v1.stream": read_traces,
+    "spikes/fixtures/version-1.npz": use_spikes,
+    "connectionist/fixtures/network_v1.neurode": use_table_network,
+    "language.neurode": use_language_model,
+    "fitting/fixtures/version-1.neurode": use_fitted_network,
+}
+
+
+def original(name, folder):
+    if name != "language.neurode":
+        return TESTS / name
+    model = LanguageModel.for_text(TEXT, hidden=4, density=0.5, seed=1)
+    model.net.standardize(model.vocabulary.encode(TEXT))
+    model.save(folder / name)
+    return folder / name
+
+
+def contents(path):
+    """The kind of file, and the arrays and metadata of each block. An archive is a single block."""
+    with zipfile.ZipFile(io.BytesIO(path.read_bytes())) as last_block:
+        kind = json.loads(last_block.read("neurode.json"))["kind"]
+    blocks = read_journal(path, kind, 1) if is_journal(path) else [load_archive(path, kind, 1)]
+    return kind, [{"arrays": block.arrays, "metadata": block.metadata} for block in blocks]
+
+
+def all_changes(path):
+    """Each as the keys that lead to a value, and what becomes of it."""
+
+    def within(tree, keys):
+        for key in tree if isinstance(tree, dict) else range(len(tree)):
+            if len(keys) >= 2:
+                yield from (((*keys, key), change) for change in changes_for(tree[key]))
+            if isinstance(tree[key], dict | list):
+                yield from within(tree[key], (*keys, key))
+
+    return list(within(contents(path)[1], ()))
+
+
+def changes_for(value):
+    return ARRAY_CHANGES if isinstance(value, np.ndarray) else JSON_CHANGES
+
+
+def save_changed(source, keys, change, path):
+    kind, blocks = contents(source)
+    holder = reduce(getitem, keys[:-1], blocks)
+    holder[keys[-1]] = changes_for(old := holder[keys[-1]])[change](old)
+    if holder[keys[-1]] is ABSENT:
+        del holder[keys[-1]]
+    if is_journal(source):
+        journal = Journal.create(path, kind, 1, **blocks[0])
+        for block in blocks[1:]:
+            journal.append(**block)
+    else:
+        save_archive(path, kind, 1, **blocks[0])
+
+
+def outcome(name, keys, change, folder):
+    """What the user sees. Call it in a process that may crash."""
+    faulthandler.enable()
+    faulthandler.dump_traceback_later(SECONDS_TO_HANG, exit=True)
+    with warnings.catch_warnings(action="ignore"):
+        source = original(name, folder)
+        save_changed(source, keys, change, path := folder / f"changed{source.suffix}")
+        try:
+            return f"Result: {USES[name](path)!r}."
+        except NeurodeError as error:
+            return str(error)
+        finally:
+            faulthandler.cancel_dump_traceback_later()
