@@ -12,6 +12,9 @@ from html import unescape
 import pytest
 
 from neurode.spikes import read_spikes
+from neurode.spiking import Network
+from neurode.spiking.gallery import Experiment
+from neurode.units import ms
 
 COMMAND = [sys.executable, "-m", "neurode"]
 
@@ -89,7 +92,9 @@ def test_the_microcircuit_reports_each_population_after_its_warm_up(tmp_path):
     assert list(summary["rates_hz"]) == ["23E", "23I", "4E", "4I", "5E", "5I", "6E", "6I"]
     assert (spikes.intervals.tolist(), len(spikes.ids)) == ([[0.5, 0.7]], summary["neurons"])
     assert spikes.rates()[:414].mean() == pytest.approx(summary["rates_hz"]["23E"])
-    assert "Rate of 6I" in (tmp_path / "run.html").read_text()
+    verdict = re.search(r'class="summary warning">(.*)</p>', (tmp_path / "run.html").read_text())[1]
+    assert f"in bursts: {summary['burst_share']:.0%}" in verdict
+    assert "Use scale=1" in verdict
 
 
 def test_a_resumed_run_ends_like_a_whole_one():
@@ -103,6 +108,18 @@ def test_a_resumed_run_ends_like_a_whole_one():
     )
     for figure in ("spikes", "cv", "weak_share", "strong_share"):
         assert resumed[figure] == whole[figure]
+
+
+@pytest.mark.parametrize("has_traces", [True, False])
+def test_a_report_asked_for_on_resuming_covers_the_run_or_says_where_it_starts(tmp_path, has_traces):
+    if has_traces:
+        neurode("simulate lif --duration 0.4s --checkpoint state.neurode")
+    else:
+        (experiment := Experiment.build("lif", {}, Network())).run(400 * ms)
+        experiment.net.save("state.neurode")
+    neurode("simulate --resume state.neurode --duration 1s --checkpoint end.neurode --report run.html")
+    assert len(Network.load("end.neurode")["voltage"].read().times) == (10_000 if has_traces else 6000)
+    assert ("shown from 0.4 s on" in (tmp_path / "run.html").read_text()) != has_traces
 
 
 def test_list_shows_the_settings():

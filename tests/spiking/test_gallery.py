@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from neurode.spikes import SpikeTrains
 from neurode.spiking import Network
 from neurode.spiking.gallery import Experiment
+from neurode.spiking.gallery.experiment import burst_share
 from neurode.units import nS, second
 
 
@@ -49,3 +51,11 @@ def test_the_full_microcircuit_fires_at_the_reference_rates(precision):
     assert (summary["neurons"], round(summary["synapses"], -6)) == (77_169, 299_000_000)
     reference = [0.903, 2.965, 4.414, 5.876, 7.569, 8.633, 1.105, 7.829]
     assert list(summary["rates_hz"].values()) == pytest.approx(reference, rel=0.1)
+
+
+@pytest.mark.parametrize("background", [0, 30, 3000, 30_000])
+def test_bursts_are_told_from_a_steady_background(background):
+    rng = np.random.default_rng(1)
+    times = np.concatenate([rng.uniform(0, 10, background), np.repeat([1.001, 4.001, 7.001], 1000)])
+    spikes = SpikeTrains(times, rng.integers(0, 500, len(times)), intervals=[(0, 10)])
+    assert burst_share({"cells": spikes}) == pytest.approx(3000 / len(times), abs=0.01)

@@ -1,6 +1,7 @@
 """The figures of a simulation's report, for each kind of network."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -66,7 +67,9 @@ def network(trains: Mapping[str, SpikeTrains], spikes: SpikeTrains, voltage: Tra
         raster.set_yticks((edges[:-1] + edges[1:]) / 2, list(trains))
         raster.set(ylim=(edges[-1], 0), ylabel="Population")
     recent.plot_rate(1 * ms, rate).set(xlabel="")
-    voltage.plot(trace).set(xlim=(start, end))
+    is_recent = voltage.times >= start
+    replace(voltage, times=voltage.times[is_recent], values=voltage.values[is_recent]).plot(trace)
+    trace.set_xlim(start, end)
 
     whole, (ax,) = report_figure(height=2.4)
     spikes.plot_rate(ax=ax)

@@ -19,6 +19,8 @@ from neurode.support.storage import PathLike, writing
 from neurode.units import Quantity, dimensionless, ms, parse_quantity, second, unit_of
 
 NAMES = ("lif", "adaptation", "cuba", "coba", "brunel", "stdp", "microcircuit")
+_BURST_WINDOW = 0.002  # seconds
+BURST_FACTOR = 5
 
 
 def module_of(name: str) -> ModuleType:
@@ -127,6 +129,7 @@ class Experiment:
             "rate_hz": float(np.concatenate(list(rates.values())).mean()),
             **({"rates_hz": {name: float(x.mean()) for name, x in rates.items()}} if len(rates) > 1 else {}),
             "cv": float(variations.mean()) if len(variations) else None,
+            "burst_share": burst_share(trains),
             **getattr(self.module, "measure", lambda net, **settings: {})(self.net, **self.settings),
             "build_seconds": self.build_seconds,
             "run_seconds": self.run_seconds,
@@ -148,6 +151,17 @@ def merged(trains: Mapping[str, SpikeTrains]) -> SpikeTrains:
     return SpikeTrains(
         np.concatenate([each.times for each in parts]), neurons, np.arange(starts[-1]), first.intervals
     )
+
+
+def burst_share(trains: Mapping[str, SpikeTrains]) -> float:
+    """The share of all spikes that fall in moments when the network fires at many times its mean rate."""
+    times = np.concatenate([each.times for each in trains.values()])
+    if not len(times):
+        return 0.0
+    _, counts = np.unique((times / _BURST_WINDOW).astype(np.int64), return_counts=True)
+    mean = len(times) * _BURST_WINDOW / max(each.duration for each in trains.values())
+    # Without the 1, the lone spikes of a small or quiet network would pass for bursts.
+    return float(counts[counts > BURST_FACTOR * (mean + 1)].sum() / len(times))
 
 
 def _settings(module: ModuleType, typed: Mapping[str, str]) -> dict[str, Any]:

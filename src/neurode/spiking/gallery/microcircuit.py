@@ -5,6 +5,7 @@ with all its inputs; they then share more of those, and fire more synchronously.
 """
 
 import math
+from typing import Any
 
 from neurode import NeurodeError
 from neurode.connectivity import Blocks, FixedTotal, Rule
@@ -78,3 +79,11 @@ def build(net: Network, *, scale: float = 1.0, g: float = 4.0, background: Quant
             rules = [[None if path == strong else synapses(*path) for path in row] for row in paths]
             connect(cells[source], cells[target], Blocks(sizes[source], sizes[target], rules), weight, delay)
     connect(groups["4E"], groups["23E"], synapses(*strong), 2 * unit, 1.5 * ms)
+
+
+def measure(net: Network, *, scale: float, **settings: Any) -> dict[str, str]:
+    caution = (
+        f"At scale {scale:g} the neurons share more inputs than in the published circuit, so they fire "
+        "more synchronously and at other rates. Use scale=1 for its results."
+    )
+    return {"caution": caution} if scale < 1 else {}

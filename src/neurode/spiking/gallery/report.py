@@ -11,12 +11,22 @@ import numpy as np
 
 from neurode.spikes import SpikeTrains
 from neurode.spiking.gallery import charts
-from neurode.spiking.gallery.experiment import NAMES, Experiment, as_typed, defaults_of, merged, module_of
-from neurode.support.page import Block, Code, KeyFigures, Page, Section, Table, Text
+from neurode.spiking.gallery.experiment import (
+    BURST_FACTOR,
+    NAMES,
+    Experiment,
+    as_typed,
+    defaults_of,
+    merged,
+    module_of,
+)
+from neurode.spiking.network import Network
+from neurode.support.page import Block, Code, KeyFigures, Page, Section, Table, Text, Tone
 from neurode.units import Quantity, second
 
 _WEIGHTS_SHOWN = 12
 _MOST_SAMPLES = 200_000
+_NOTABLE_BURST_SHARE = 0.2
 
 
 def described() -> dict[str, dict[str, Any]]:
@@ -40,7 +50,8 @@ def catalogue() -> str:
 
 
 def text(summary: Mapping[str, Any], files: Mapping[str, Path | None]) -> str:
-    rows = _key_figures(summary) | {label: str(path) for label, path in files.items() if path}
+    rates = {f"Rate of {name}": f"{rate:.2f} Hz" for name, rate in summary.get("rates_hz", {}).items()}
+    rows = rates | _key_figures(summary) | {label: str(path) for label, path in files.items() if path}
     return "\n".join([_headline(summary), *(f"  {label:<17}{value}" for label, value in rows.items())])
 
 
@@ -50,9 +61,8 @@ def _description(module: ModuleType) -> list[str]:
 
 def _key_figures(summary: Mapping[str, Any]) -> dict[str, str]:
     speed = summary["speed"]
-    figures = {"Mean rate": f"{summary['rate_hz']:.1f} Hz"}
-    figures |= {f"Rate of {name}": f"{rate:.2f} Hz" for name, rate in summary.get("rates_hz", {}).items()}
-    return figures | {
+    return {
+        "Mean rate": f"{summary['rate_hz']:.1f} Hz",
         "Spikes": f"{summary['spikes']:,}",
         "CV of intervals": "too few spikes" if summary["cv"] is None else f"{summary['cv']:.2f}",
         "Built in": f"{summary['build_seconds']:.3f} s",
@@ -66,20 +76,35 @@ def _headline(summary: Mapping[str, Any]) -> str:
     template = "One neuron" if summary["recorded_neurons"] == 1 else "{neurons:,} neurons"
     template += " with {synapses:,} synapses" * bool(summary["synapses"])
     template += " fired at {rate_hz:.1f} Hz over {duration_seconds:g} s (seed {seed})."
-    return f"{template} {getattr(module_of(summary['network']), 'FINDING', '')}".format_map(summary).rstrip()
+    if summary["burst_share"] >= _NOTABLE_BURST_SHARE:
+        template += " They fired in bursts: {burst_share:.0%} of the spikes came at"
+        template += f" over {BURST_FACTOR} times the mean rate."
+    sentences = [template, getattr(module_of(summary["network"]), "FINDING", ""), "{caution}"]
+    return " ".join(filter(None, sentences)).format_map({"caution": "", **summary}).rstrip()
 
 
 def watch(experiment: Experiment, duration: Quantity) -> None:
     """Record what the page shows besides spikes, unless a resumed run does so already."""
     net = experiment.net
     duration = net.notes["duration"] * second if duration is None else duration
-    if "voltage" not in net:
+    if "voltage" not in net and "weights" not in net:
+        net.notes["watched_since"] = net.time.m_as(second)
+    if "synapses" not in net and "voltage" not in net:
         net.record_state(
             net.populations[0][0], "v", every=max(net.dt, duration / _MOST_SAMPLES), name="voltage"
         )
     if "synapses" in net and "weights" not in net:
         some = np.arange(min(len(net["synapses"]), _WEIGHTS_SHOWN))
         net.record_synapses(net["synapses"], synapses=some, every=max(net.dt, duration / 500), name="weights")
+
+
+def _late_start(net: Network, spikes: SpikeTrains) -> list[Text]:
+    """Checkpoints of earlier versions hold traces only if their run was asked for a report."""
+    if (since := net.notes.get("watched_since", 0)) <= spikes.intervals[0, 0]:
+        return []
+    return [
+        Text(f"The checkpoint held only spikes, so potentials and weights are shown from {since:g} s on.")
+    ]
 
 
 def page(
@@ -96,13 +121,20 @@ def page(
         figures = charts.network(trains, spikes, net["voltage"].read())
     model: list[Block] = [
         *map(Text, _description(experiment.module)),
-        Table(["Setting", "Value"], list(summary["settings"].items())),
+        KeyFigures(summary["settings"]),
         Code(inspect.getsource(experiment.module.build)),
     ]
+    result: list[Block] = [KeyFigures(_key_figures(summary))]
+    if rates := summary.get("rates_hz"):
+        sizes = ["Neurons", *(f"{len(each.ids):,}" for each in trains.values())]
+        result.append(
+            Table(["Population", *rates], [sizes, ["Rate (Hz)", *map("{:.2f}".format, rates.values())]])
+        )
     sections = [
-        Section("Result", [KeyFigures(_key_figures(summary))]),
-        Section("Activity", figures),
+        Section("Result", result),
+        Section("Activity", [*_late_start(net, spikes), *figures]),
         Section("Model", model),
         Section("To repeat it", [Code(command)]),
     ]
-    return Page(f"Simulation of {experiment.name}", _headline(summary), sections)
+    tone: Tone = "warning" if "caution" in summary else "neutral"
+    return Page(f"Simulation of {experiment.name}", _headline(summary), sections, tone)
