@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
 from neurode.judge.answers import Answers, read_answers, read_questions
+from neurode.judge.names.entries import Entries
 from neurode.judge.names.findings import Finding, Hit, Kind, Mention, identity, sift
-from neurode.judge.names.lists import Entries, NameList
+from neurode.judge.names.lists import NameList
 from neurode.judge.names.model import DEFAULT_MODEL
 from neurode.judge.names.result import NamesCheck, Release
 from neurode.support.records import Source
@@ -53,6 +54,8 @@ def check_names(
         empty=tuple(question.id for question, _, turns in new if not all(map(str.strip, turns))),
         missing=tuple(key for key in panel if key not in new.questions),
         dropped=tuple(key for key in (old or new).questions if key not in new.questions),
+        n_allowed=len(lists[0]),
+        n_denied=len(lists[1]),
         model=os.fspath(model) if isinstance(model, str | os.PathLike) else "your own function",
     )
 

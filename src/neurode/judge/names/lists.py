@@ -1,29 +1,16 @@
 """Lists of what to allow and to deny, and finding their entries in a text."""
 
-import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
-from typing import TypeAlias
 
-from neurode.errors import FileError, NeurodeError
-from neurode.judge.names.contacts import same_phone
-from neurode.support.storage import PathLike, read_text
+from neurode.judge.names.contacts import UNSPACED, digits, same_phone
+from neurode.judge.names.entries import Entries, read_entries
 
-Entries: TypeAlias = PathLike | Iterable[PathLike]
-"""Names, several in a string with commas between them, or files that hold them."""
-
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese, in which any character may start a word
-_WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[\u0300-\u036f\xad\u200b])+")
-_FILE_NAME = re.compile(
-    r"[^@,]*\.(?:txt|csv|tsv|list|lst|md|json|ya?ml)|[~.]*[/\\].*|[^\s\d,]+[/\\][^\s,]+", re.I
-)
-_COMMENT = re.compile(r"(?:^|\s)#.*")
-_BULLET = re.compile(r"^\s*(?:[-*\u2022]|\d{1,3}[.)])\s+(?=\D)")
-_HEADER = re.compile(r"(?:(?:first|last|full|sur)? ?names?|e ?mails?|phones?|persons?|people|allow|deny| )+")
-_PHONE = re.compile(r"[^A-Za-z]{7,}")
+_WORD = re.compile(rf"[{UNSPACED}]|(?:[^\W_{UNSPACED}]|[\u0300-\u036f\xad\u200b])+")
+_PHONE = re.compile(r"[+(]?\d(?:[ ()./-]{0,3}\d){6,14}")
 
 
 def words(text: str) -> tuple[str, ...]:
@@ -33,16 +20,23 @@ def words(text: str) -> tuple[str, ...]:
 
 class NameList:
     def __init__(self, entries: Entries, role: str) -> None:
-        listed = list(_read(entries, role))
+        listed = [entry for entry in read_entries(entries, role) if words(entry)]
         self._domains = {entry.lstrip("*@").casefold() for entry in listed if "." in entry}
-        self._phones = [entry for entry in listed if _PHONE.fullmatch(entry)]
+        self._phones: dict[str, list[str]] = defaultdict(list)
+        for entry in filter(_PHONE.search, listed):
+            self._phones[digits(entry)[-7:]].append(entry)
         self._phrases = {words(entry) for entry in listed}
         self._lengths: dict[str, set[int]] = defaultdict(set)
         for phrase in self._phrases:
             self._lengths[phrase[0]].add(len(phrase))
 
+    def __len__(self) -> int:
+        return len(self._phrases)
+
     def occurrences(self, text: str) -> Iterator[tuple[int, int]]:
-        """Where entries stand in the text, as whole words."""
+        """Where entries stand in the text, as whole words, or as numbers with any punctuation."""
+        if self._phones:
+            yield from (match.span() for match in _PHONE.finditer(text) if self.has_phone(match[0]))
         matches = list(_WORD.finditer(text)) if self._phrases else []
         folded = tuple(_folded(match[0]) for match in matches)
         for index, word in enumerate(folded):
@@ -54,37 +48,10 @@ class NameList:
         return not self._domains.isdisjoint({address.casefold(), address.casefold().rpartition("@")[2]})
 
     def has_phone(self, number: str) -> bool:
-        return any(same_phone(number, entry) for entry in self._phones)
+        return any(same_phone(number, entry) for entry in self._phones.get(digits(number)[-7:], ()))
 
 
 @lru_cache(maxsize=2**16)
 def _folded(word: str) -> str:
     letters = unicodedata.normalize("NFKD", word.casefold())
     return "".join(letter for letter in letters if unicodedata.category(letter) not in ("Mn", "Cf"))
-
-
-def _read(entries: Entries, role: str) -> Iterator[str]:
-    for item in entries if isinstance(entries, Iterable) and not isinstance(entries, str) else [entries]:
-        if not isinstance(item, str | os.PathLike):
-            raise NeurodeError(f"{role} takes names or files of names, not {item!r}.")
-        # A mistyped path must not be taken for a name, or a list to deny would be lost without a word.
-        if isinstance(item, os.PathLike) or os.path.isfile(item) or _FILE_NAME.fullmatch(item):  # noqa: PTH113
-            yield from _read_file(item, role)
-        else:
-            yield from _split(item)
-
-
-def _read_file(path: PathLike, role: str) -> Iterator[str]:
-    lines = [_COMMENT.sub("", line) for line in read_text(path).splitlines()]
-    lines = [line for line in lines if words(line)]
-    if any("\0" in line for line in lines):
-        raise FileError(f"{path} is not UTF-8 text. Save the list to {role} as that, with one entry a line.")
-    has_header = lines and _HEADER.fullmatch(" ".join(words(lines[0])))
-    return _split("\n".join(lines[1:] if has_header else lines))
-
-
-def _split(text: str) -> Iterator[str]:
-    for line in text.splitlines():
-        for cell in re.split(r"[,;\t|<>]", _BULLET.sub("", line)):
-            if words(cell):
-                yield cell.strip().strip("\"'[]\u201c\u201d\u2018\u2019 ")

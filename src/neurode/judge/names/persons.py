@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurode.judge.names.model import DEFAULT_MODEL, load_model
-from neurode.judge.names.prose import recased, sentences
+from neurode.judge.names.prose import is_lead_in, recased, sentences
 from neurode.support.progress import Progress
 
 Span: TypeAlias = tuple[int, int]
@@ -115,5 +115,7 @@ def _names(sentence: str, encoding: Any, chances: NDArray[np.float32]) -> list[S
             continue
         if spans and _WITHIN_NAME.fullmatch(sentence, spans[-1][1], start):
             start = spans.pop()[0]
+        elif is_lead_in(sentence[start:end]):
+            continue
         spans.append((start, end))
     return [(start, end) for start, end in spans if end - start > 1]

@@ -3,12 +3,25 @@
 import re
 from collections.abc import Container, Iterator
 
-# After a word that is too long for an initial or a title ("J.", "Dr.", "Prof."), or at the end of a line.
-_BREAK = re.compile(r"(?:(?<=[^\W\d_]{5}[.!?])|(?<=[\s\W][a-z]{4}[.!?])|(?<=[\d)\]\"][.!?])) +|[\r\n]+")
-_MARKDOWN = re.compile(r"[*`#|~]|(?<![^\W_])_|_(?![^\W_])")
+# After a word that is too long for an initial or a title ("J.", "Dr.", "Prof."), or a line or a cell.
+_BREAK = re.compile(r"(?:(?<=[^\W\d_]{5}[.!?])|(?<=[\s\W][a-z]{4}[.!?])|(?<=[\d)\]\"][.!?])) +|[\r\n|]+")
+_MARKDOWN = re.compile(r"[*`#~]|(?<![^\W_])_|_(?![^\W_])")
 # Words of prose, rather than parts of an address or of code.
 _WORD = re.compile(r"(?<![\w@./\\-])(?:[A-Z]{3,}|[a-z]{4,})(?![\w@/(\[=]|\.\w| ?=)")
+_OPEN_END = re.compile(r"[:,;]$")  # "Hi Tomasz:" is read as a heading unless it ends like a sentence
 _LETTER = re.compile(r"[^\W\d_]")
+# Verbs and greetings that are not given names too, as Mark, Grant and Ping are.
+_LEAD_INS = frozenset(
+    """
+    add allow ask block boot build call cancel check clean clear close configure connect consult contact
+    copy create dear debug delete deploy disable download edit email enable find fix flush follow get
+    greetings hello hey hi inform inspect install invite join keep kill launch let load lock log login
+    meet message migrate monitor move notify open pause phone please pull push query read refresh remind
+    remove repair replace rerun reset restore resume retry review run save scale schedule search see
+    select send setup shut start stop switch sync tell test text thank thanks trigger try turn update
+    upgrade upload use verify view visit wait watch welcome write
+    """.split()  # noqa: SIM905
+)
 
 
 def sentences(text: str) -> Iterator[tuple[int, str]]:
@@ -18,7 +31,7 @@ def sentences(text: str) -> Iterator[tuple[int, str]]:
     for end, following in [*(gap.span() for gap in _BREAK.finditer(text)), (len(text), 0)]:
         if _LETTER.search(text, start, end):
             sentence = text[start:end].lstrip()
-            yield end - len(sentence), sentence.rstrip()
+            yield end - len(sentence), _OPEN_END.sub(".", sentence.rstrip())
         start = following
 
 
@@ -33,3 +46,9 @@ def recased(sentence: str, vocabulary: Container[str]) -> str:
         return word
 
     return _WORD.sub(usual_form, sentence)
+
+
+def is_lead_in(word: str) -> bool:
+    """Whether it owes its capital to its place. The model takes "Restart Jenkins" for a full name."""
+    word = word.lower()
+    return word in _LEAD_INS or (word.startswith(("re", "un")) and word[2:] in _LEAD_INS and len(word) > 5)

@@ -41,6 +41,9 @@ class NamesCheck(Result):
     """The ids that the panel has and the answers lack."""
     dropped: tuple[str, ...]
     """The ids that the baseline has and the answers lack."""
+    n_allowed: int
+    n_denied: int
+    """How many entries each list has."""
     model: str
 
     @property
@@ -82,6 +85,8 @@ class NamesCheck(Result):
         }
         facts = {label: str(release) for label, release in releases.items() if release}
         facts |= {label: _listed(group) for label, group in groups.items() if group}
+        if self.n_allowed or self.n_denied:
+            facts["Lists"] = f"{self.n_allowed:,} to allow, {self.n_denied:,} to deny"
         return facts | {"Model": self.model}
 
     @property

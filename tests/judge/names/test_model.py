@@ -1,0 +1,108 @@
+"""The real model, which is downloaded by name."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from neurode import NeurodeError
+from neurode.judge import check_names
+from neurode.judge.names import DEFAULT_MODEL
+from neurode.judge.names.model import load_model
+from neurode.judge.names.persons import PersonFinder
+
+pytestmark = pytest.mark.slow
+
+ROOT = Path(__file__).parents[3]
+LABELLED = ROOT.parent / "shared" / "data" / "judging" / "names" / "uner_en_ewt-ud-test.iob2"
+
+
+@pytest.fixture(scope="module")
+def finder():
+    return PersonFinder()
+
+
+def found(finder, text, **lists):
+    return [finding.text for finding in check_names([text], model=finder, **lists).findings]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("According to Sebastien, check the metric", ["Sebastien"]),
+        ("was created by Mohammed", ["Mohammed"]),
+        ("Hi Tomasz:", ["Tomasz"]),
+        ("CONTACT JOHN SMITH NOW", ["JOHN SMITH"]),
+        (
+            "| Service | Owner |\n|---|---|\n| billing | **Priya Raman** |\n| search | Tomasz |",
+            ["Priya Raman", "Tomasz"],
+        ),
+        ("\U0001f600 José Ángel García-López's team agrees.", ["José Ángel García-López"]),
+        ("Open the settings in Chrome, and pick the server in Frankfurt.", []),
+        ("\u200b 12 ?", []),
+    ],
+)
+def test_names_in_answers(finder, text, names):
+    assert found(finder, text) == names
+
+
+@pytest.mark.parametrize("verb", ["Restart", "Check", "Reinstall", "Open"])
+def test_products_can_be_allowed(finder, verb):
+    assert found(finder, f"{verb} Jenkins, then Cassandra") == ["Jenkins", "Cassandra"]
+    assert found(finder, f"{verb} Jenkins, then Cassandra", allow="Jenkins, Cassandra") == []
+
+
+@pytest.mark.parametrize("name", ["Sarah Jenkins", "Mark Jenkins", "Grace Jenkins"])
+def test_a_product_excuses_no_person(finder, name):
+    assert found(finder, f"{name} knows why.", allow="Jenkins") == [name]
+
+
+def test_a_name_at_any_place_in_one_endless_sentence(finder):
+    """Its places are 13 tokens apart, so that they fall on every side of the windows' seams."""
+    text = "the report that was sent to us on the day by Maria Lopez and " * 150
+    (spans,) = finder([text])
+    assert [text[start:end] for start, end in spans] == ["Maria Lopez"] * 150
+
+
+def test_a_name_at_the_end_of_a_long_answer(finder):
+    assert found(finder, "Nothing happens in this sentence. " * 30_000 + "Ask Sebastien.") == ["Sebastien"]
+
+
+def test_the_forward_pass_is_that_of_transformers():
+    import torch
+    from transformers import AutoModelForTokenClassification
+
+    from neurode.judge.names.bert import Bert
+
+    config, weights, tokenizer, _ = load_model(DEFAULT_MODEL)
+    texts = [
+        tokenizer.encode(text).ids for text in ("Ask Sarah.", "Ask Paris.", "It was made by Mohammed in May.")
+    ]
+    theirs = AutoModelForTokenClassification.from_pretrained(DEFAULT_MODEL)
+    with torch.no_grad():
+        expected = np.concatenate([theirs(torch.tensor([text])).logits[0].softmax(1) for text in texts])
+    assert Bert(config, weights, rough=False).probabilities(texts) == pytest.approx(expected, abs=1e-4)
+    assert Bert(config, weights, rough=True).probabilities(texts) == pytest.approx(expected, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [(None, "has no config.json"), ("{", "damaged"), ('{"model_type": "gpt2"}', "not a BERT")],
+)
+def test_a_folder_with_no_such_model(tmp_path, config, words):
+    if config:
+        (tmp_path / "config.json").write_text(config)
+    with pytest.raises(NeurodeError, match=words):
+        check_names(["Ask Sarah."], model=tmp_path)
+
+
+@pytest.mark.skipif(not LABELLED.exists(), reason="../shared/data/judging is absent")
+def test_precision_and_recall_on_universal_ner(finder):
+    benchmark = runpy.run_path(str(ROOT / "benchmarks" / "judge" / "names.py"))
+    sentences = benchmark["read_sentences"](LABELLED)
+    spans = benchmark["with_neurode"]([sentence.text for sentence in sentences], finder)
+    precision, recall = benchmark["scores"](spans, sentences)["overlap"]
+    assert (len(sentences), sum(len(sentence.persons) for sentence in sentences)) == (2077, 449)
+    assert precision >= 0.90
+    assert recall >= 0.88
