@@ -1,5 +1,6 @@
 """Every kind of report, opened in Chromium. To see the screenshots, run with --basetemp=FOLDER."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 from neurode.connectionist import elman
 from neurode.spikes import SpikeTrains
+from neurode.support.page import Chart
 
 pytestmark = pytest.mark.slow
 
@@ -63,7 +65,7 @@ REPORTS = {
     "train-amounts": [tables, REGRESSION],
     "train-text": [text, "train words.txt --hidden 24 --epochs 5 --seed 1"],
     "fit-place": [recording(8, 100, 20), "fit spikes.npz --covariates place.csv --bumps place=6 --seed 1"],
-    "fit-million": [recording(40, 300, 85), "fit spikes.npz --adaptation none --seed 1"],
+    "fit-million": [recording(40, 300, 90), "fit spikes.npz --adaptation none --seed 1"],
     "imtest-regression": [tables, "imtest trial.csv --formula 'response ~ dose + age' --seed 1"],
     "imtest-units": [
         tables,
@@ -104,8 +106,25 @@ def inspect(browser, file):
     assert file.stat().st_size < LARGEST_PAGE
 
 
+@pytest.fixture
+def figures(monkeypatch):
+    """Those that went into the page."""
+    drawn, draw = [], Chart.data_uri
+    monkeypatch.setattr(Chart, "data_uri", lambda chart: drawn.append(chart.figure) or draw(chart))
+    return drawn
+
+
+def unlabelled(figure):
+    """The tick labels of axes that show numbers, and do not say of what."""
+    for ax in figure.axes:
+        for axis in (ax.xaxis, ax.yaxis) if ax.axison else ():
+            ticks = [tick.get_text() for tick in axis.get_ticklabels()]
+            if any(re.fullmatch(r"[-\u2212\d.,]+", tick) for tick in ticks) and not axis.get_label_text():
+                yield ticks
+
+
 @pytest.mark.parametrize("name", REPORTS)
-def test_a_report_stands_alone(browser, neurode, tmp_path, name):
+def test_a_report_stands_alone(browser, neurode, figures, tmp_path, name):
     write_inputs, *steps, last = REPORTS[name]
     if write_inputs:
         write_inputs()
@@ -113,3 +132,5 @@ def test_a_report_stands_alone(browser, neurode, tmp_path, name):
         status, _, errors = neurode(line)
         assert status == 0, errors
     inspect(browser, tmp_path / f"{name}.html")
+    assert figures
+    assert [ticks for figure in figures for ticks in unlabelled(figure)] == []

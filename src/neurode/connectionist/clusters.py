@@ -14,7 +14,7 @@ from neurode.families import Array
 from neurode.support.arguments import whole_number
 from neurode.support.facts import Factual
 from neurode.support.memory import require_memory
-from neurode.support.plotting import axes
+from neurode.support.plotting import BLUE, axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -66,7 +66,10 @@ class Clusters(Factual):
         from scipy.cluster.hierarchy import dendrogram
 
         ax = axes(ax, height=1 + 0.16 * len(self.labels))
-        order = dendrogram(self.tree, orientation="right", no_labels=True, ax=ax)["leaves"] or []
+        drawn = dendrogram(
+            self.tree, orientation="right", no_labels=True, link_color_func=lambda _: BLUE, ax=ax
+        )
+        order = drawn["leaves"] or []
         places = 5 + 10 * np.arange(len(order))  # where SciPy draws the leaves
         ax.set_yticks(places, [self.labels[leaf] for leaf in order], parse_math=False)
         ax.set_xlabel("Distance between mean hidden states")

@@ -111,20 +111,18 @@ class TableReport(Report):
 
     def _finding(self) -> str:
         score, targets = self._score, ", ".join(f'"{column.name}"' for column in self._columns.targets)
+        columns = "column" if len(self._columns.targets) == 1 else "columns"
         rows = counted(len(score.targets), f"{self._kind} row")
+        finding = f"On {rows}, the network predicts the {columns} {targets}"
         if score.accuracy is not None:
-            finding = (
-                f"The network gets {targets} right in {score.accuracy:.1%} of {rows}. "
+            finding += (
+                f" with {score.accuracy:.1%} accuracy. "
                 f"Always guessing the commonest class gets {self._guess:.1%}."
             )
         else:
-            explained = (
-                "" if score.r_squared is None else f", and explains {score.r_squared:.1%} of the variance"
-            )
-            finding = (
-                f"The network predicts {targets} in {rows} "
-                f"with an RMS error of {score.rms_error:.4g}{explained}."
-            )
+            finding += f" with an RMS error of {score.rms_error:.4g}."
+            if score.r_squared is not None:
+                finding += f" It explains {score.r_squared:.1%} of the variance."
         if self._recipe.held_out:
             return finding
         if score.largest_error <= SOLVED:
@@ -149,14 +147,13 @@ class TableReport(Report):
         net, (x, y) = self._net, self._judged
         blocks: list[Block] = [_chart(self._score.plot, f"Predictions for the {self._kind} rows.", 3.8)]
         if not self._recipe.held_out and len(x) <= _MOST_PATTERNS and x.shape[1] + net.output.size <= 10:
-            names = [*net.layers[0].labels, *(f"Target {each.name}" for each in self._columns.targets)]
+            names = [*net.layers[0].labels, *(f"Target: {each.name}" for each in self._columns.targets)]
             cells = np.hstack([x, y, self._score.predictions.round(3)])
             rows = [[f"{value:.4g}" for value in row] for row in sorted(cells.tolist())]
-            blocks = [Table([*names, *(f"Output {name}" for name in net.output.labels)], rows)]
+            blocks = [Table([*names, *(f"Output: {name}" for name in net.output.labels)], rows)]
         if has_plane(net):
-            blocks.append(
-                _chart(partial(plot_decisions, net, x, y), f"The output, and the {self._kind} rows.", 4.5)
-            )
+            caption = f"Shading is the output. Dots are the {self._kind} rows, coloured by their targets."
+            blocks.append(_chart(partial(plot_decisions, net, x, y), caption, 4.5))
         return blocks
 
     def _pictures(self) -> list[Block]:

@@ -26,7 +26,7 @@ def axes(ax: Axes | None = None, height: float = 3.6) -> Axes:
         return ax
     from matplotlib import pyplot
 
-    return _styled(pyplot.figure(figsize=(_WIDTH, height), layout="constrained").add_subplot())
+    return _styled(pyplot.figure(figsize=(_WIDTH, height), layout="compressed").add_subplot())
 
 
 def report_figure(
@@ -35,7 +35,7 @@ def report_figure(
     """A figure that pyplot knows nothing of, so it needs no display or closing, and its axes by row."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(_WIDTH, height), layout="constrained")
+    figure = Figure(figsize=(_WIDTH, height), layout="compressed")
     grid = figure.subplots(rows, columns, sharex=share_x, squeeze=False)
     for ax in grid[:-1].flat:
         ax.xaxis.label.set_visible(not share_x)

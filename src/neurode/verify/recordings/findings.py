@@ -12,7 +12,7 @@ class Test(NamedTuple):
 
 
 _INTERACTION = "an interaction between inputs"
-_SHAPE = "another shape of the firing probability"
+_SHAPE = "the right shape of the firing probability"
 TESTS = {
     "block": Test("Products of the inputs that the model has (White's test)", _INTERACTION, _INTERACTION),
     "link": Test("The square of the potential", _SHAPE, _SHAPE),

@@ -8,7 +8,8 @@ import numpy as np
 
 from neurode.fitting import FittedNetwork, description
 from neurode.fitting.figures import draw_filter, filter_axes
-from neurode.support.page import Block, Chart, Code, Page, Section, Table, Text
+from neurode.support.facts import counted
+from neurode.support.page import Block, Chart, Code, KeyFigures, Page, Section, Table, Text
 from neurode.support.plotting import BLUE, MUTED, RED, report_figure
 from neurode.verify.recordings.findings import TESTS
 
@@ -23,7 +24,15 @@ _MOST_COVARIATES = 8
 def page(check: NetworkCheck, title: str, command: str) -> Page:
     model = check.model
     facts = Table(["Part", "As fitted"], list(description.facts(model).items()))
+    found = np.count_nonzero(model.connected)
+    figures = {
+        "Neurons": f"{len(model.ids):,}",
+        "Spikes": f"{len(check.spikes):,}",
+        "Connections": f"{found:,}",
+        "Neurons rejected": f"{len(check.rejected_neurons):,}",
+    }
     sections = [
+        Section("Result", [KeyFigures(figures), *map(Text, check.explanations)]),
         Section("What the tests say", _tests(check)),
         Section("The model", [facts, *map(Text, model.notes)]),
         Section("Connections", _connections(check)),
@@ -33,7 +42,8 @@ def page(check: NetworkCheck, title: str, command: str) -> Page:
         Section("To repeat it", [Code(command)] if command else []),
     ]
     filled = [section for section in sections if section.blocks]
-    return Page(title, check.headline, filled, "bad" if check.rejected else "good")
+    wiring = f"The fit has {counted(int(found), 'connection')} among {counted(len(model.ids), 'neuron')}."
+    return Page(title, f"{check.headline} {wiring}", filled, "bad" if check.rejected else "good")
 
 
 def _tests(check: NetworkCheck) -> list[Block]:
@@ -42,7 +52,6 @@ def _tests(check: NetworkCheck) -> list[Block]:
     rejections = check.findings["test"].value_counts()
     rows = [[name, test.looks_at, rejections.get(name, 0)] for name, test in TESTS.items()]
     return [
-        *map(Text, check.explanations),
         Chart(figure, "One fault can make several tests reject, so mend a neuron's strongest first."),
         Table(["Test", "Compares a neuron's residuals with", "Neurons rejected"], rows),
     ]
@@ -59,8 +68,8 @@ def _connections(check: NetworkCheck) -> list[Block]:
         [
             source,
             target,
-            f"{1000 * weight:.1f}",
-            f"{1000 * error:.1f}",
+            f"{1000 * weight:.2f}",
+            f"{1000 * error:.2f}",
             _chance(p),
             _chance(q),
             "weakened" * restrained,
