@@ -76,10 +76,10 @@ class Server(ThreadingHTTPServer):
         return script
 
     @staticmethod
-    def says(text, finish_reason="stop", usage=(100, 10)):
+    def says(text, finish_reason="stop", usage=(100, 10), **more):
         choice = {"message": {"role": "assistant", "content": text}, "finish_reason": finish_reason}
         counts = usage and {"prompt_tokens": usage[0], "completion_tokens": usage[1]}
-        return 200, json.dumps({"choices": [choice], "usage": counts}), {}
+        return 200, json.dumps({"choices": [choice], "usage": counts, **more}), {}
 
     @staticmethod
     def fails(status, message="", **headers):

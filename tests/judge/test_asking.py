@@ -1,5 +1,7 @@
 import json
+import os
 import shutil
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -72,10 +74,10 @@ def test_an_interrupted_run_resumes_past_a_torn_line(tmp_path):
     out, unfinished = tmp_path / "new.jsonl", tmp_path / "new.jsonl.unfinished"
     for word, lasts in (("a", 3), ("b", 2)):
         with pytest.raises(NeurodeError, match="ConnectionError"):
-            ask(PANEL, Release(word, lasts), out=out)
+            ask(PANEL, Release(word, lasts), out=out, resume=True)
         unfinished.write_bytes(unfinished.read_bytes()[:-5])
     assert not out.exists()
-    assert said(ask(PANEL, Release("c"), out=out)) == list("aabccc")
+    assert said(ask(PANEL, Release("c"), out=out, resume=True)) == list("aabccc")
     assert list(tmp_path.iterdir()) == [out]
 
 
@@ -94,6 +96,81 @@ def test_neither_another_chatbot_nor_an_edited_question_resumes(serve, tmp_path)
 def test_version_1_of_the_unfinished_file_resumes(tmp_path):
     shutil.copy(Path(__file__).parent / "fixtures" / "answers-v1.jsonl.unfinished", tmp_path)
     assert said(ask(PANEL[:2], str.upper, out=tmp_path / "answers-v1.jsonl")) == ["Kept.", "WHAT IS 1?"]
+
+
+@pytest.fixture
+def interrupted(serve, tmp_path):
+    """A server whose first release answered all but one question, and a function that asks it again."""
+    server = serve(lambda request: server.fails(500) if "5" in request.prompt else "first")
+    again = partial(ask, PANEL, Endpoint(server.url, "bot"), out=tmp_path / "new.jsonl")
+    with pytest.raises(NeurodeError, match="ask only what is missing"):
+        again()
+    server.script = lambda request: "second"
+    return server, again
+
+
+@pytest.mark.parametrize(("resume", "kept"), [(True, 5), (False, 0)])
+def test_after_a_long_pause_the_user_says_whether_the_release_is_the_same(
+    interrupted, tmp_path, resume, kept
+):
+    _, again = interrupted
+    os.utime(tmp_path / "new.jsonl.unfinished", (0, 0))
+    with pytest.raises(NeurodeError, match="holds 5 answers of an interrupted run, but over an hour"):
+        again()
+    assert said(again(resume=resume)).count("first") == kept
+
+
+@pytest.mark.parametrize("field", ["model", "system_fingerprint"])
+def test_answers_are_not_kept_once_the_server_reports_another_model(interrupted, field):
+    server, again = interrupted
+    server.script = lambda request: server.says("second", **{field: "v2"})
+    assert said(again()) == ["second"] * 6
+
+
+def reply(question, word):
+    if word == "first" and "5" in question:
+        raise ConnectionError
+    return word
+
+
+def enclosing(word):
+    return lambda question: reply(question, word)
+
+
+@pytest.mark.parametrize(
+    "release",
+    [enclosing, lambda word: partial(reply, word=word), lambda word: Release(word, 5 + (word != "first"))],
+)
+def test_a_function_with_other_settings_does_not_resume_by_itself(tmp_path, release):
+    with pytest.raises(NeurodeError, match="ConnectionError"):
+        ask(PANEL, release("first"), out=tmp_path / "new.jsonl")
+    with pytest.raises(NeurodeError, match="its settings have changed"):
+        ask(PANEL, release("second"), out=tmp_path / "new.jsonl")
+    assert said(ask(PANEL, release("second"), out=tmp_path / "new.jsonl", resume=False)) == ["second"] * 6
+
+
+def test_an_equal_function_resumes_by_itself(tmp_path):
+    with pytest.raises(NeurodeError, match="ConnectionError"):
+        ask(PANEL, Release("a", lasts=4), out=tmp_path / "new.jsonl")
+    again = Release("a", lasts=4)
+    assert said(ask(PANEL, again, out=tmp_path / "new.jsonl")) == ["a"] * 6
+    assert again.asked == ["What is 4?", "What is 5?"]
+
+
+def test_the_answers_left_by_a_failed_run_cannot_be_taken_for_new_ones(tmp_path):
+    ask(PANEL, Release("old"), out=tmp_path / "new.jsonl")
+    with pytest.raises(NeurodeError, match="ConnectionError"):
+        ask(PANEL, Release("new", lasts=0), out=tmp_path / "new.jsonl")
+    with pytest.raises(NeurodeError, match="did not finish"):
+        read_answers(tmp_path / "new.jsonl")
+    ask(PANEL, Release("new"), out=tmp_path / "new.jsonl")
+    assert said(read_answers(tmp_path / "new.jsonl")) == ["new"] * 6
+
+
+def test_replies_that_the_chatbot_cut_short_are_kept_and_counted(serve, capsys):
+    server = serve(lambda request: server.says("It is", finish_reason="length"))
+    assert said(ask(PANEL, Endpoint(server.url, "bot"))) == ["It is"] * 6
+    assert "cut short at its own limit of length: 6" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("name", ["new.jsonl", "new.jsonl.unfinished", "new.jsonl.previous"])

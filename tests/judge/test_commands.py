@@ -1,4 +1,7 @@
 import json
+import signal
+import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -57,6 +60,33 @@ def test_the_report_says_what_was_left_out(compare, serve):
     )
     assert compare("W" * 10, server, "--report r.html")[0] == 0
     assert "refused them: temperature" in Path("r.html").read_text(encoding="utf-8")
+
+
+def test_each_judge_gets_its_own_key_alone(compare, serve, monkeypatch):
+    monkeypatch.setenv("FIRST_KEY", "the-first-judges-key")
+    first, second = serve(), serve()
+    options = f"--key-env FIRST_KEY --second-judge-url {second.url} --second-judge-model other --json"
+    status, out, _ = compare("W" * 10, first, options)
+    assert (status, json.loads(out)["second_judge"]["agreement"]["value"]) == (0, 1)
+    sent = [{request.headers.get("authorization") for request in each.requests} for each in (first, second)]
+    assert sent == [{"Bearer the-first-judges-key"}, {None}]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a signal")
+def test_ctrl_c_ends_a_long_wait_and_the_next_run_resumes(neurode, serve):
+    def limited(request):
+        if request.prompt == "Why?":
+            return "Because."
+        main = threading.main_thread().ident
+        threading.Timer(0.3, signal.pthread_kill, [main, signal.SIGINT]).start()
+        return server.fails(429, retry_after=50)
+
+    server = serve(limited)
+    Path("panel.csv").write_text("question\nWhy?\nHow?\n")
+    line = f"judge ask panel.csv --url {server.url} --model bot --out a.jsonl"
+    assert neurode(line)[0] == 130
+    server.script = lambda request: "Like so."
+    assert (neurode(line)[0], len(server.requests)) == (0, 3)
 
 
 def test_ask_then_grade(neurode, serve):

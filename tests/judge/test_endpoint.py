@@ -31,7 +31,18 @@ def with_fault(server, fault):
     return server
 
 
-@pytest.mark.parametrize("fault", [None, (500, "", {}), (429, "", {}), (200, "<html>", {}), (200, "{}", {})])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        None,
+        (500, "", {}),
+        (429, "", {}),
+        (504, "The model took too long.", {}),
+        (200, "<html>", {}),
+        (200, "{}", {}),
+        (200, '{"choices": [{"message": {"content": "[[C]]"}, "finish_reason": "error"}]}', {}),
+    ],
+)
 def test_passing_faults_are_outlasted(serve, fault):
     calls = count()
     server = with_fault(serve(), lambda request: next(calls) < 3 and fault)
@@ -142,6 +153,14 @@ def test_refused_parameters_are_left_out_and_reported(serve, refused):
     assert len(server.requests) == 6 + len(left_out)
 
 
+def test_a_run_from_the_cache_still_says_what_was_left_out(serve, tmp_path):
+    server = serve()
+    with_fault(server, lambda request: "temperature" in request.body and server.fails(400, "temperature"))
+    judges = [server.judge(cache=tmp_path / "cache") for _ in range(2)]
+    assert [scores(judge) for judge in judges] == [[1], [1]]
+    assert (judges[1].usage.calls, judges[1].notes) == (0, judges[0].notes)
+
+
 def test_a_refusal_that_names_no_parameter(serve):
     server = with_fault(serve(), lambda request: "temperature" in request.body and server.fails(422))
     assert scores(server.judge(), 3) == [1] * 3
@@ -160,7 +179,7 @@ def test_concurrency_is_reached_and_not_exceeded(serve):
     assert not any(crowded)
 
 
-@pytest.mark.parametrize("usage", [(200, 40), (3000, 500), None])
+@pytest.mark.parametrize("usage", [(200, 40), (3000, 500), (6000, 10), None])
 def test_a_budget_caps_the_tokens(serve, usage):
     server = serve(lambda request: server.says("[[C]]", usage=usage))
     judge = server.judge(budget=15_000, concurrency=4)
@@ -174,7 +193,7 @@ def test_nothing_meant_for_openai_goes_to_another_host(serve, monkeypatch):
     server, bystander = serve(), serve()
     for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
         monkeypatch.setenv(f"OPENAI_{name}", KEY)
-    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Secret: {KEY}\nAuthorization: {KEY}")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Secret: {KEY}\nAuthorization: {KEY}\nHost: {KEY}")
     for name in ("OPENAI_BASE_URL", "http_proxy", "all_proxy"):
         monkeypatch.setenv(name, bystander.url)
     monkeypatch.setenv("no_proxy", "")
@@ -219,9 +238,21 @@ def test_a_key_that_the_server_repeats_reaches_no_file_or_log(serve, releases, m
     result = compare(*releases("WWWW"), judge=judge, controls=0)
     result.save(tmp_path / "pairs.jsonl")
     assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
+    result.report(tmp_path / "report.html")
     assert "Bearer [key]" in str(result.notes)
     assert KEY not in f"{result} {result.summary()} {caplog.text} {judge}"
     assert not any(KEY.encode() in path.read_bytes() for path in tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("key", "repeated"),
+    [("abcd/efgh/0123456789", r"abcd\/efgh\/0123456789"), (KEY, f"{KEY[:12]}..."), ("sk-1234", "sk-1234")],
+)
+def test_an_error_shows_no_piece_of_a_key(serve, monkeypatch, key, repeated):
+    monkeypatch.setenv("JUDGE_KEY", key)
+    server = serve(lambda request: (404, f"Nothing \x1b for {repeated}", {}))
+    with pytest.raises(EndpointError, match=r"\(Nothing  for \[key\]\)"):
+        scores(server.judge(key_env="JUDGE_KEY"))
 
 
 @pytest.mark.parametrize(

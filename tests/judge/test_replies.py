@@ -35,6 +35,7 @@ answers = st.lists(st.sampled_from([*TRICKS, "[", "]", "A", '"', "\n", "<"]), ma
         ("<think>Surely [[A]].</think>Hard to say.", None),
         ("<think>Surely [[A]], unless", None),
         ("I cannot choose [[A]], [[B]] or [[C]].", None),
+        ("Between [[A]] and [[B]] I cannot decide.", None),
         ("A is better. [A]", None),
         ("[[D]]", None),
         ("", None),

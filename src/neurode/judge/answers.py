@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from neurode.errors import FileError, NeurodeError
 from neurode.support.records import Record, Source, read_records
+from neurode.support.storage import PathLike, reading
 
 _ID = ("id", "question_id")
 _QUESTION = ("question", "turns", "instruction", "prompt")
@@ -119,6 +120,11 @@ def read_answers(
     return replace(answers, questions=known)
 
 
+def unfinished_file(path: PathLike) -> Path:
+    """Where `ask` keeps answers until it has them all."""
+    return Path(f"{os.fspath(path)}.unfinished")
+
+
 def question_of(record: Record) -> Question:
     turns = _turns(record, _QUESTION)
     if "instruction" in record.fields and len(turns) == 1:  # Alpaca keeps the material in a field of its own
@@ -145,6 +151,8 @@ def name_ids(ids: Iterable[str]) -> str:
 
 
 def _read_rows(source: Source, name: str, fields: tuple[str, ...] = _ANSWER) -> Answers:
+    if isinstance(source, str | os.PathLike):
+        _require_finished(source)
     questions: dict[str, Question] = {}
     samples: dict[str, dict[str, tuple[str, ...]]] = {}
     repeated = []
@@ -169,6 +177,15 @@ def _read_rows(source: Source, name: str, fields: tuple[str, ...] = _ANSWER) -> 
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else name
     in_order = {key: list(found.values()) for key, found in samples.items()}
     return Answers(name, questions, in_order, str(model) if model else None)
+
+
+def _require_finished(path: PathLike) -> None:
+    with reading(path):
+        if unfinished_file(path).exists():
+            raise FileError(
+                f"The last `ask` for {path} did not finish, so any answers in it are of an earlier run. "
+                f"Finish that `ask`, or delete {unfinished_file(path)}."
+            )
 
 
 def _samples(record: Record, fields: tuple[str, ...], n_earlier: int) -> list[tuple[str, tuple[str, ...]]]:

@@ -25,10 +25,17 @@ def map_in_threads(
             for item in items:
                 queued.append(pool.submit(work, item))
                 if len(queued) >= threads * _QUEUED_PER_THREAD:
-                    yield queued.popleft().result()
+                    yield _oldest(queued)
             while queued:
-                yield queued.popleft().result()
+                yield _oldest(queued)
         finally:
             if queued:
                 stopped.set()
                 pool.shutdown(cancel_futures=True)
+
+
+def _oldest(queued: deque[Future[Result]]) -> Result:
+    """It stays in the queue until it is done, so that an interruption while waiting for it stops it too."""
+    result = queued[0].result()
+    queued.popleft()
+    return result

@@ -23,6 +23,12 @@ def ask(
     temperature: Annotated[
         float | None, Option(help="For sampling.", show_default="the endpoint's own")
     ] = None,
+    resume: Annotated[
+        bool | None,
+        Option(
+            help="Whether an interrupted run asked this same release.", show_default="yes, within an hour"
+        ),
+    ] = None,
     key_env: options.KeyEnv = None,
     concurrency: Annotated[
         int | None, Option(help="The most requests in flight.", show_default="8; for a function, 1")
@@ -38,7 +44,7 @@ def ask(
 
     check_outputs({"--out": out}, inputs=[questions, options.file_named(system)])
     settings: dict[str, Any] = dict(
-        out=out, samples=samples, system=options.text_or_file(system), temperature=temperature
+        out=out, samples=samples, system=options.text_or_file(system), temperature=temperature, resume=resume
     )
     threads: dict[str, Any] = {} if concurrency is None else {"concurrency": concurrency}
     if url and model and not function:

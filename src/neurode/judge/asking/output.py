@@ -3,70 +3,107 @@
 import hashlib
 import json
 import shutil
+import sys
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from neurode.errors import FileError
-from neurode.judge.answers import Question
+from neurode.judge.answers import Question, unfinished_file
+from neurode.judge.asking.chatbots import Identity
+from neurode.support.facts import counted
 from neurode.support.records import VERSION_FIELD, read_records, write_records
 from neurode.support.storage import PathLike, atomic_write, check_version, check_writable, reading, writing
 
 _KIND = "neurode unfinished answers"
 _VERSION = 1
 _OWN_FIELDS = {"answer", "model", VERSION_FIELD}
+_LONGEST_PAUSE = 3600  # seconds; a new release at the same address looks just like the old one
+
+
+class Said(NamedTuple):
+    """One answer, with the version of the model as the server gave it."""
+
+    turns: tuple[str, ...]
+    version: str
 
 
 class Output:
     """Only a run of the same chatbot resumes, and only until the file is complete."""
 
-    def __init__(self, path: PathLike, identity: Sequence[object]) -> None:
+    def __init__(self, path: PathLike, identity: Identity, resume: bool | None) -> None:
         check_writable(path)
         self.path = Path(path)
-        self.unfinished = self.path.with_name(f"{self.path.name}.unfinished")
+        self.unfinished = unfinished_file(path)
         self.previous = self.path.with_name(f"{self.path.name}.previous")
-        self._header = {"kind": _KIND, "version": _VERSION, "chatbot": _hash(identity)}
+        self._header = {
+            "kind": _KIND,
+            "version": _VERSION,
+            "address": _hash(identity.address),
+            "makeup": _hash(identity.makeup),
+        }
         self._lock = threading.Lock()
+        self._is_started = False
         _require_own(self.path)
         _require_own(self.previous)
-        self._kept = self._read_unfinished()
-        self._is_started = False
+        was_interrupted = self.unfinished.exists()
+        self._kept = self._read_unfinished(resume) if was_interrupted else {}
+        # Should this run fail before its first answer, nobody must take earlier answers for its own.
+        if (was_interrupted and resume is False) or (self.path.exists() and not was_interrupted):
+            self._start()
 
-    def kept(self, question: Question, sample: int) -> tuple[str, ...] | None:
+    def kept(self, question: Question, sample: int) -> Said | None:
         """The answer from an interrupted run."""
-        turns = self._kept.get(_key(question, sample)) if self._kept else None
-        return None if turns is None else tuple(turns)
+        return self._kept.get(_key(question, sample)) if self._kept else None
 
-    def add(self, question: Question, sample: int, turns: Sequence[str]) -> None:
+    def add(self, question: Question, sample: int, said: Said) -> None:
         with self._lock:
-            if not self._is_started:  # written anew, which drops a line that a crash cut short
-                with atomic_write(self.unfinished) as file:
-                    file.writelines(map(_line, [self._header, *self._kept.items()]))
-                self._is_started = True
+            if not self._is_started:
+                self._start()
             with writing(self.unfinished), self.unfinished.open("ab") as file:
-                file.write(_line([_key(question, sample), turns]))
+                file.write(_line([_key(question, sample), said]))
 
-    def finish(self, rows: Sequence[Mapping[str, object]]) -> bool:
-        """Whether there were earlier answers. They are kept, since their release may be gone."""
-        if replaces := _has_content(self.path):
+    def finish(self, rows: Sequence[Mapping[str, object]]) -> None:
+        """Earlier answers are kept, since their release may be gone."""
+        if _has_content(self.path):
             with writing(self.previous):
                 shutil.copy2(self.path, self.previous)
+            print(f"The answers that {self.path} held are now in {self.previous}.", file=sys.stderr)
         write_records(self.path, rows)
         with writing(self.unfinished):
             self.unfinished.unlink(missing_ok=True)
-        return replaces
 
-    def _read_unfinished(self) -> dict[str, list[str]]:
-        if not self.unfinished.exists():
-            return {}
+    def _start(self) -> None:
+        """The file is written anew, which drops a line that a crash cut short."""
+        with atomic_write(self.unfinished) as file:
+            file.writelines(map(_line, [self._header, *self._kept.items()]))
+        self._is_started = True
+
+    def _read_unfinished(self, resume: bool | None) -> dict[str, Said]:
         with reading(self.unfinished):
             header, *entries = [_parsed(line) for line in self.unfinished.read_bytes().split(b"\n")]
-        if not isinstance(header, dict) or header.get("kind") != _KIND:
-            raise _foreign(self.unfinished)
-        check_version(self.unfinished, header["version"], _VERSION)
-        return dict(filter(None, entries)) if header["chatbot"] == self._header["chatbot"] else {}
+            pause = time.time() - self.unfinished.stat().st_mtime
+        try:
+            if header["kind"] != _KIND:
+                raise _foreign(self.unfinished)
+            check_version(self.unfinished, header["version"], _VERSION)
+            kept = {key: Said(tuple(turns), version) for key, (turns, version) in filter(None, entries)}
+            is_another, is_changed = (header[part] != self._header[part] for part in ("address", "makeup"))
+        except (LookupError, TypeError, ValueError):
+            raise _foreign(self.unfinished) from None
+        if resume is False or is_another:
+            return {}
+        if resume is None and kept and (is_changed or pause > _LONGEST_PAUSE):
+            doubt = "the function or its settings have changed" if is_changed else "over an hour has passed"
+            raise FileError(
+                f"{self.unfinished} holds {counted(len(kept), 'answer')} of an interrupted run, but {doubt} "
+                "since. If this is still the same release, keep them with --resume (resume=True). "
+                "If not, ask afresh with --no-resume (resume=False)."
+            )
+        return kept
 
 
 def _has_content(path: Path) -> bool:
@@ -93,7 +130,7 @@ def _key(question: Question, sample: int) -> str:
 
 
 def _hash(value: object) -> str:
-    return hashlib.sha256(_line(value)).hexdigest()[:32]
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def _line(value: object) -> bytes:

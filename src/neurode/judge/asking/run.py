@@ -9,15 +9,17 @@ from typing import TypeAlias
 from neurode.errors import NeurodeError
 from neurode.judge.answers import Answer, Answers, Question, name_ids, read_questions
 from neurode.judge.asking.chatbots import EndpointChatbot, FunctionChatbot, History
-from neurode.judge.asking.output import Output
+from neurode.judge.asking.output import Output, Said
 from neurode.judge.endpoint import Endpoint
 from neurode.judge.endpoint.faults import CallError
-from neurode.judge.results import count, with_progress
+from neurode.judge.results import with_progress
 from neurode.support.arguments import whole_number
+from neurode.support.facts import counted
 from neurode.support.records import Source, is_table
 from neurode.support.storage import PathLike
 
 _Chatbot: TypeAlias = EndpointChatbot | FunctionChatbot
+_Task: TypeAlias = tuple[Question, int]  # and the sample
 
 
 def ask(
@@ -29,11 +31,15 @@ def ask(
     system: str | None = None,
     temperature: float | None = None,
     concurrency: int = 1,
+    resume: bool | None = None,
 ) -> Answers:
     """Put each question to a chatbot `samples` times. Nothing is cached, but an interrupted `out` is resumed.
 
     A function is called with the question, and with the earlier messages too if it has a parameter `history`.
     `concurrency` is for functions, and `system` and `temperature` are for endpoints.
+
+    A run resumes by itself within an hour, if the chatbot seems the same. Otherwise `resume` must say
+    whether this is still the release that gave the earlier answers.
     """
     panel = read_questions(questions)
     samples = whole_number(samples, "samples", at_least=1, at_most=10_000)
@@ -43,7 +49,7 @@ def ask(
         raise NeurodeError(
             "A table cannot hold questions of several turns. Give --out a name ending in .jsonl."
         )
-    output = None if out is None else Output(out, asked.identity)
+    output = None if out is None else Output(out, asked.identity, resume)
 
     wanted = [(question, sample) for question in panel.values() for sample in range(samples)]
     collected = _collect(wanted, asked, output)
@@ -53,8 +59,7 @@ def ask(
         print(note, file=sys.stderr)
     if output is None:
         return answers
-    if output.finish([_row(answer, asked.name, samples) for answer in answers]):
-        print(f"The answers that {output.path} held are now in {output.previous}.", file=sys.stderr)
+    output.finish([_row(answer, asked.name, samples) for answer in answers])
     return replace(answers, name=os.fspath(output.path))
 
 
@@ -78,44 +83,47 @@ def _chatbot(
     )
 
 
-def _collect(
-    wanted: Sequence[tuple[Question, int]], chatbot: _Chatbot, output: Output | None
-) -> list[tuple[str, ...]]:
-    kept = [output and output.kept(*task) for task in wanted]
-    missing = [task for task, turns in zip(wanted, kept, strict=True) if not turns]
-    if output and len(missing) < len(wanted):
-        earlier = count(len(wanted) - len(missing), "answer")
-        print(
-            f"Resuming after {earlier}. If the chatbot has changed, delete {output.unfinished}.",
-            file=sys.stderr,
-        )
+def _collect(wanted: Sequence[_Task], chatbot: _Chatbot, output: Output | None) -> list[tuple[str, ...]]:
+    kept = {task: said for task in wanted if (said := output and output.kept(*task))}
+    if kept:
+        earlier = counted(len(kept), "answer")
+        print(f"Resuming after {earlier}. If the release has changed, give --no-resume.", file=sys.stderr)
+    fresh = _ask_each([task for task in wanted if task not in kept], chatbot, output)
+    versions = {said.version for said in fresh.values()}
+    if outdated := [task for task, said in kept.items() if fresh and said.version not in versions]:
+        print(f"The server's model has changed, so {len(outdated):,} are asked again.", file=sys.stderr)
+        fresh |= _ask_each(outdated, chatbot, output)
+    return [(fresh.get(task) or kept[task]).turns for task in wanted]
+
+
+def _ask_each(tasks: Sequence[_Task], chatbot: _Chatbot, output: Output | None) -> dict[_Task, Said]:
+    answers: dict[_Task, Said] = {}
     failures: dict[str, CallError] = {}
 
-    def answer(task: tuple[Question, int]) -> tuple[str, ...]:
+    def answer(task: _Task) -> None:
         try:
-            turns = _converse(task[0], chatbot)
+            answers[task] = _converse(task[0], chatbot)
         except CallError as error:
             failures[task[0].id] = error
-            return ()
+            return
         if output:
-            output.add(*task, turns)
-        return turns
+            output.add(*task, answers[task])
 
-    fresh = iter(list(with_progress(chatbot.map(answer, missing), len(missing), "Asking")))
+    list(with_progress(chatbot.map(answer, tasks), len(tasks), "Asking"))
     if failures:
         again = " Run this again to ask only what is missing." if output else ""
         raise NeurodeError(
             f"No answer came for {name_ids(sorted(failures))}: {failures[min(failures)]}{again}"
         )
-    return [turns or next(fresh) for turns in kept]
+    return answers
 
 
-def _converse(question: Question, chatbot: _Chatbot) -> tuple[str, ...]:
+def _converse(question: Question, chatbot: _Chatbot) -> Said:
     history: History = []
     for turn in question.turns:
-        reply = chatbot.reply(turn, history).encode(errors="replace").decode()
-        history += [{"role": "user", "content": turn}, {"role": "assistant", "content": reply}]
-    return tuple(message["content"] for message in history[1::2])
+        reply = chatbot.reply(turn, history)
+        history += [{"role": "user", "content": turn}, {"role": "assistant", "content": reply.text}]
+    return Said(tuple(message["content"] for message in history[1::2]), reply.version)
 
 
 def _row(answer: Answer, model: str, samples: int) -> dict[str, object]:

@@ -50,12 +50,21 @@ class Address:
         """A server may repeat what it was sent."""
         return text.replace(self.key, "[key]") if len(self.key) >= _SHORTEST_SECRET else text
 
+    def without_any_of_key(self, text: str) -> str:
+        """An error may hold the key escaped or shortened, so any word with a piece of it goes."""
+        if len(self.key) < _SHORTEST_SECRET:
+            return re.sub(rf"(?<!\w){re.escape(self.key)}(?!\w)", "[key]", text) if self.key else text
+        starts = range(len(self.key) - _SHORTEST_SECRET + 1)
+        pieces = [self.key[start : start + _SHORTEST_SECRET] for start in starts]
+        return re.sub(r"\S+", lambda word: "[key]" if any(p in word[0] for p in pieces) else word[0], text)
+
     def _sign(self, request: Any) -> None:
         """The client adds headers from OPENAI_* variables, which are meant for OpenAI alone."""
         if not self.is_openai:
             for name in set(request.headers) - _PLAIN_HEADERS:
                 del request.headers[name]
             request.headers["User-Agent"] = "neurode"
+            request.headers["Host"] = request.url.netloc.decode()
         if self.key:
             request.headers["Authorization"] = f"Bearer {self.key}"
 

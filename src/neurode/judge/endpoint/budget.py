@@ -30,7 +30,10 @@ class Budget:
             yield wanted
             return
         with self._changed:
-            self._changed.wait_for(lambda: not self._set_aside or self._room(prompt) >= wanted)
+            # The first call goes alone, to show how far the server's count is from our estimate.
+            self._changed.wait_for(
+                lambda: not self._set_aside or (self.usage.calls and self._room(prompt) >= wanted)
+            )
             allowed = min(wanted, self._room(prompt))
             # Going on with the prompts that still fit would judge only the short answers.
             if self.is_spent or allowed < min(wanted, _SHORTEST_USEFUL_REPLY):

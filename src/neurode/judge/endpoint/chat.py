@@ -5,14 +5,14 @@ import random
 import threading
 import weakref
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeAlias, TypeVar
 
 from neurode.errors import NeurodeError
 from neurode.judge.endpoint.address import Address
 from neurode.judge.endpoint.faults import LONGEST_WAIT, CallError, EndpointError, Fault, fault_of
 from neurode.judge.workers import map_in_threads
-from neurode.support.arguments import whole_number
+from neurode.support.arguments import number, whole_number
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -29,9 +29,11 @@ _OUTAGE_AT_FIRST, _OUTAGE_LATER = 4, 16  # requests in a row that fail for good
 
 class Reply(NamedTuple):
     text: str
-    is_cut_short: bool
-    tokens: tuple[int, int] | None
+    is_cut_short: bool = False
+    tokens: tuple[int, int] | None = None
     """Of the prompt and of the completion, if the server counts them."""
+    version: str = ""
+    """What the server says of the model behind the name that was asked for."""
 
 
 class Endpoint:
@@ -46,14 +48,12 @@ class Endpoint:
     ) -> None:
         if not isinstance(model, str) or not model.strip():
             raise NeurodeError("An endpoint needs the name of a model as well as its URL.")
-        if not (isinstance(timeout, int | float) and 0 < timeout <= 1e6):
-            raise NeurodeError(f"timeout must be a number of seconds above 0, not {timeout!r}.")
         self.model = model
         self.concurrency = whole_number(concurrency, "concurrency", at_least=1, at_most=1000)
         self.left_out: set[str] = set()
         """The parameters that it refused."""
         self._address = Address.of(url, key_env)
-        self._timeout = timeout
+        self._timeout = number(timeout, "timeout", "a number of seconds above 0", 0, 1e6, "(]")
         self._client: OpenAI | None = None
         self._lock = threading.Lock()
         self._stopped = threading.Event()
@@ -68,9 +68,8 @@ class Endpoint:
     def url(self) -> str:
         return self._address.url
 
-    @property
-    def notes(self) -> list[str]:
-        names = " and ".join(sorted(self.left_out))
+    def notes(self, left_out_earlier: Set[str] = frozenset()) -> list[str]:
+        names = " and ".join(sorted(self.left_out | left_out_earlier))
         return [f"Left out of the requests, since {self.model} refused them: {names}."] if names else []
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -122,7 +121,8 @@ class Endpoint:
             reply = _read_reply(json.loads(client.post("/chat/completions", body=body, cast_to=bytes)))
         except (openai.APIError, ValueError, LookupError, TypeError, AttributeError) as error:
             return fault_of(error, self._address)
-        return reply._replace(text=self._address.without_key(reply.text))
+        hide = self._address.without_key
+        return reply._replace(text=hide(reply.text), version=hide(reply.version))
 
     def _connected(self) -> "OpenAI":
         """The client takes long to import, which a run that is wholly cached need not wait for."""
@@ -157,10 +157,13 @@ def _suspects(fault: Fault, sent: Mapping[str, Any], is_untried: bool) -> set[st
 
 def _read_reply(completion: Any) -> Reply:
     choice = completion["choices"][0]
+    if choice.get("finish_reason") == "error":  # a gateway's way to say that the model broke off
+        raise ValueError
     content = choice["message"].get("content") or choice["message"].get("refusal") or ""
     if isinstance(content, list):
         content = "".join(part["text"] for part in content if part["type"] == "text")
     usage = completion.get("usage") or {}
     tokens = (int(usage.get("prompt_tokens") or 0), int(usage.get("completion_tokens") or 0))
     text = content.encode(errors="replace").decode()
-    return Reply(text, choice.get("finish_reason") == "length", tokens if any(tokens) else None)
+    version = " ".join(str(completion.get(name) or "") for name in ("model", "system_fingerprint")).strip()
+    return Reply(text, choice.get("finish_reason") == "length", tokens if any(tokens) else None, version)

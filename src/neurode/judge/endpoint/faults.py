@@ -52,15 +52,15 @@ def fault_of(error: Exception, address: Address) -> Fault:
     if isinstance(error, openai.APITimeoutError):
         return Fault("slow", "did not reply in time. Raise --timeout or lower --concurrency.")
     if isinstance(error, openai.APIConnectionError):
-        cause = address.without_key(str(error.__cause__ or error))[:_LONGEST_QUOTE]
+        cause = _quoted(error.__cause__ or error, address)
         return Fault("passing", f"could not be reached ({cause}). Check the URL, and that the server is up.")
     return Fault("passing", "replied with something other than a chat completion. Check the URL.")
 
 
 def _fault_of_status(error: Any, address: Address) -> Fault:
-    status, body = error.status_code, address.without_key(error.response.text)
+    status, body = error.status_code, error.response.text
     message = error.body.get("message") if isinstance(error.body, Mapping) else None
-    quote = textwrap.shorten(address.without_key(str(message or body))[:2000], _LONGEST_QUOTE)
+    quote = _quoted(message or body, address)
     said = f"replied with status {status} ({quote})." if quote else f"replied with status {status}."
     if status in (401, 403):  # its own words are left out, since they may hold a part of the key
         fix = (
@@ -78,9 +78,15 @@ def _fault_of_status(error: Any, address: Address) -> Fault:
         return Fault("passing", f"{said} It asks for a wait of {wait:,.0f} s, so try again later.")
     if status == 429 or (status >= 500 and wait is not None):
         return Fault("busy", f"{said} Lower --concurrency, or try again later.", wait)
-    if status == 413 or _TOO_LONG.search(quote):
+    if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(quote)):  # a 504 "took too long"
         return Fault("too long", said, body=body)
     return Fault("passing" if status >= 500 or status in (408, 409) else "refused", said, body=body)
+
+
+def _quoted(words: object, address: Address) -> str:
+    """Another program's words, fit for one line of a terminal or a report."""
+    line = textwrap.shorten(address.without_any_of_key(str(words)[:2000]), _LONGEST_QUOTE)
+    return "".join(filter(str.isprintable, line))
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

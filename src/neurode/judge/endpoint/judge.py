@@ -40,6 +40,7 @@ class EndpointJudge:
         self._reply_tokens = whole_number(reply_tokens, "reply_tokens", at_least=1)
         self._cache = Cache(cache)
         self._in_flight: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
+        self._left_out_of_cached: set[str] = set()
         self._lock = threading.Lock()
         self.name = model
         self.batch_size = (self._endpoint.concurrency + 1) // 2
@@ -51,7 +52,7 @@ class EndpointJudge:
     @property
     def notes(self) -> list[str]:
         estimated = f"{self.name} does not count tokens, so they are estimated from the length of the text."
-        return self._endpoint.notes + [estimated] * self._budget.is_estimated
+        return self._endpoint.notes(self._left_out_of_cached) + [estimated] * self._budget.is_estimated
 
     def compare(self, pairs: Sequence[Pair]) -> Iterator[Verdict]:
         both_orders = (shown for pair in pairs for shown in (pair, pair.swapped()))
@@ -86,13 +87,14 @@ class EndpointJudge:
         with self._lock:
             turn = self._in_flight.setdefault(prompt, threading.Lock())
         with turn:  # equal requests, such as those to solve one question, wait for the first
-            if isinstance(reply := self._cache.get(request), str) and read(reply) is not None:
+            if (cached := self._cache.get(request)) and read(cached["text"]) is not None:
                 self._budget.count_cached()
-                return reply
+                self._left_out_of_cached.update(cached["left_out"])
+                return str(cached["text"])
             reply = self._call(prompt)
             if read(reply) is None:
                 raise CallError("unreadable", reply or "The reply is empty.")
-            self._cache.put(request, reply)
+            self._cache.put(request, {"text": reply, "left_out": sorted(self._endpoint.left_out)})
             return reply
 
     def _call(self, prompt: str) -> str:

@@ -10,7 +10,7 @@ _END_OF_THOUGHTS = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
 _START_OF_THOUGHTS = re.compile(r"<think(?:ing)?>", re.IGNORECASE)
 _ANY = r"\[\[[^\[\]\n]{1,12}\]\]"
 _NOT_A_CHOICE = re.compile(
-    rf"{_ANY}(?:(?:, |/){_ANY}){{0,8}}(?:,? n?or |/){_ANY}"  # the options, repeated
+    rf"{_ANY}(?:(?:, |/){_ANY}){{0,8}}(?:,? (?:n?or|and|vs\.?|versus) |/){_ANY}"  # the options, repeated
     rf"|\b(?:than|not|over|beats) \**{_ANY}",  # the loser
     re.IGNORECASE,
 )
