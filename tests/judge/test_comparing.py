@@ -81,6 +81,12 @@ def test_identical_answers_cost_nothing_and_hide_no_unjudged_pairs(serve, releas
     assert (counts(result), len(server.requests), result.passed) == ((0, 97, 0, 3), 6, False)
 
 
+def test_a_budget_that_ends_during_the_controls_fails_the_gate(serve, releases):
+    result = compare(*releases("W" * 10), judge=serve().judge(budget=3000, concurrency=1))
+    assert (result.unjudged, result.controls.right > 0, result.passed) == (0, True, False)
+    assert "of 10 could be judged" in result.verdict
+
+
 def test_a_judge_that_was_never_reached_gives_no_result(serve, releases):
     with pytest.raises(NeurodeError, match="status 500"):
         compare(*releases("W"), judge=serve(lambda request: (500, "", {})).judge())
@@ -145,6 +151,14 @@ def test_early_stopping_shuffles_and_stops_at_the_same_question_at_any_concurren
     assert many.calls <= one.calls + 16 < 100
 
 
+def test_early_stopping_goes_on_while_too_much_is_unjudged(serve, releases):
+    server = serve()
+    sound = server.script
+    server.script = lambda request: "Hard to say." if len(server.requests) <= 6 else sound(request)
+    result = compare(*releases("W" * 60), judge=server.judge(concurrency=1), early_stop=True, controls=0)
+    assert (counts(result), result.passed) == ((27, 0, 0, 3), True)
+
+
 def test_human_labels_correct_the_win_rate_and_can_overrule_the_judge(serve, releases):
     labels = [{"id": n, "winner": "Old" if n < 18 else "new" if n < 20 else ""} for n in range(30)]
     result = compare(*releases("W" * 30), judge=serve().judge(), labels=labels, controls=0)
@@ -180,6 +194,16 @@ def test_three_releases_are_ranked_and_the_last_meets_the_gate(serve):
     result = compare(*panel, judge=server.judge(), controls=0)
     assert list(result.ranked) == ["release 2", "new", "old"]
     assert (result.decision, result.calls) == ("better", 48)
+
+
+def test_a_ranking_is_withheld_if_a_meeting_went_unjudged(serve):
+    server = serve()
+    sound = server.prefers(int)
+    server.script = lambda request: "Unsure." if "\n3\n" in request.prompt else sound(request)
+    panel = [[{"id": n, "question": f"{n}?", "answer": merit} for n in range(8)] for merit in (1, 3, 2)]
+    result = compare(*panel, judge=server.judge(), controls=0)
+    assert (result.wins, result.summary()["ranking"]) == (8, None)
+    assert any("no ranking" in note for note in result.notes)
 
 
 def test_answers_stay_text_in_the_page(serve, releases, tmp_path):

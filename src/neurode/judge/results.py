@@ -1,7 +1,7 @@
 """What comparisons and grades have in common: how they print, and what they say of their judge."""
 
 import textwrap
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass
@@ -10,7 +10,7 @@ from typing import TypeVar
 from neurode.errors import NeurodeError
 from neurode.judge.protocol import Judge, Opinion, Usage
 from neurode.support.arguments import expect
-from neurode.support.page import notebook_html
+from neurode.support.facts import Factual
 from neurode.support.progress import Progress
 
 Item = TypeVar("Item")
@@ -29,18 +29,16 @@ _PROBLEMS = {
 _WIDTH = 100
 
 
-class Result(ABC):
+class Result(Factual):
+    """It prints wrapped, and without any control characters that an answer or a server has put in."""
+
     @property
     @abstractmethod
     def verdict(self) -> str:
         """The finding in a few sentences."""
 
-    @abstractmethod
-    def facts(self) -> dict[str, str]: ...
-
-    @property
-    @abstractmethod
-    def notes(self) -> list[str]: ...
+    def headline(self) -> str:
+        return self.verdict
 
     def __repr__(self) -> str:
         facts = self.facts()
@@ -54,10 +52,6 @@ class Result(ABC):
         notes = [textwrap.fill(note, _WIDTH) for note in self.notes]
         text = "\n\n".join([textwrap.fill(self.verdict, _WIDTH), "\n".join(rows), *notes])
         return "".join(letter for letter in text if letter.isprintable() or letter == "\n")
-
-    def _repr_html_(self) -> str:
-        notes = {"Notes": " ".join(self.notes)} if self.notes else {}
-        return notebook_html(self.verdict, self.facts() | notes)
 
 
 @dataclass(frozen=True)

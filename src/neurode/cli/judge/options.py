@@ -36,7 +36,7 @@ KeyEnv = Annotated[
 Concurrency = Annotated[int, Option(help="The most requests in flight.", rich_help_panel=_JUDGE)]
 Timeout = Annotated[float, Option(help="Seconds to wait for a reply.")]
 Budget = Annotated[
-    int | None, Option(help="The most tokens that an endpoint's judge may spend.", rich_help_panel=_JUDGE)
+    int | None, Option(help="The most tokens that each judge may spend.", rich_help_panel=_JUDGE)
 ]
 ReplyTokens = Annotated[int, Option(help="The most tokens in one reply.", rich_help_panel=_JUDGE)]
 CachePath = Annotated[
@@ -64,11 +64,11 @@ def make_judge(
     url: str | None, model: str | None, key_env: str | None, cache: Path | bool, endpoint: dict[str, Any]
 ) -> Judge:
     if url is None:
-        if key_env or endpoint["budget"] is not None:
-            raise NeurodeError("A key and a budget are for an endpoint. Give the judge's URL too.")
-        from neurode.judge.local import LocalJudge
+        if key_env:
+            raise NeurodeError("A key is for an endpoint. Give the judge's URL too.")
+        from neurode.judge.local import DEFAULT_MODEL, LocalJudge
 
-        return LocalJudge(cache=cache) if model is None else LocalJudge(model, cache=cache)
+        return LocalJudge(model or DEFAULT_MODEL, budget=endpoint["budget"], cache=cache)
     if model is None:
         raise NeurodeError("A judge's URL needs the name of its model too, as in --judge-model NAME.")
     from neurode.judge.endpoint import EndpointJudge

@@ -32,13 +32,17 @@ class Controls:
 
     @property
     def passed(self) -> bool:
+        return self.are_enough and self.right >= _SHARE_TO_PASS * len(self.pairs)
+
+    @property
+    def are_enough(self) -> bool:
         """Controls that were wanted and could not be judged are no evidence for the judge."""
-        return not self.wanted or (bool(self.pairs) and self.right >= _SHARE_TO_PASS * len(self.pairs))
+        return 2 * len(self.pairs) >= self.wanted
 
     def __str__(self) -> str:
-        if not self.pairs:
-            return "none could be judged" if self.wanted else "none"
-        return f"{self.right} of {len(self.pairs)} right"
+        if not self.are_enough:
+            return f"only {len(self.pairs)} of {self.wanted} could be judged"
+        return f"{self.right} of {len(self.pairs)} right" if self.wanted else "none"
 
 
 def run_controls(matches: Sequence[Match], judge: Judge, wanted: int) -> Controls:

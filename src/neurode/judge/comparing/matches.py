@@ -7,6 +7,7 @@ from typing import NamedTuple
 from neurode.errors import NeurodeError
 from neurode.judge.answers import Answers, Question, name_ids
 from neurode.judge.protocol import Judge, Opinion, Pair, Problem, Verdict
+from neurode.judge.results import MOST_UNJUDGED
 
 _TIE = Opinion(0.5)
 
@@ -91,6 +92,12 @@ def play(matches: Sequence[Match], judge: Judge) -> Iterator[Match]:
         verdict = next(verdicts)
         old_score = verdict.score(judge.by_probabilities)
         yield match._replace(verdict=verdict, score=None if old_score is None else 1 - old_score)
+
+
+def too_many_unjudged(matches: Sequence[Match]) -> bool:
+    """Identical answers need no judge, so they cannot make up for pairs that it missed."""
+    missed = [match.score is None for match in matches if not match.is_identical]
+    return sum(missed) > MOST_UNJUDGED * len(missed)
 
 
 def _require_same_ids(one: Answers, other: Answers) -> None:

@@ -11,8 +11,8 @@ from neurode.judge import figures
 from neurode.judge.answers import Answers
 from neurode.judge.comparing.checks import Biases, Humans, SecondOpinion, ids_of, scores_of
 from neurode.judge.comparing.controls import Controls
-from neurode.judge.comparing.matches import Match
-from neurode.judge.results import MOST_UNJUDGED, Result, Work, count, describe_problems, first_failure
+from neurode.judge.comparing.matches import Match, too_many_unjudged
+from neurode.judge.results import Result, Work, count, describe_problems, first_failure
 from neurode.judge.statistics import Estimate, Ranking, WinRate, questions_needed, same_family
 from neurode.support import plotting
 from neurode.support.records import write_records
@@ -37,6 +37,7 @@ class Comparison(Result):
     judges: list[Work]
     humans: Humans | None
     second_opinion: SecondOpinion | None
+    releases: int
     ranking: Ranking | None
 
     @property
@@ -90,8 +91,8 @@ class Comparison(Result):
     def doubts(self) -> list[str]:
         """Reasons not to trust the win rate. Any one makes the decision inconclusive, and fails the gate."""
         doubts = []
-        if self.unjudged > MOST_UNJUDGED * (different := len(self.matches) - self._identical):
-            why = describe_problems(self._problems)
+        if too_many_unjudged(self.matches):
+            different, why = len(self.matches) - self._identical, describe_problems(self._problems)
             doubts.append(f"{self.unjudged:,} of {count(different, 'pair')} went unjudged ({why}).")
         if not self.controls.passed and self.rate:
             doubts.append(f"The judge did not pass the controls, whose answer is obvious: {self.controls}.")
@@ -157,6 +158,8 @@ class Comparison(Result):
             + ("" if self.second_opinion else " A second judge of another family would measure that.")
             for judge, kin in self._kin.items()
         ]
+        if self.releases > 2 and not self.ranking:
+            notes.append("There is no ranking, since too many pairs went unjudged.")
         if self._identical:
             notes.append(f"Identical answers tie without a call: {count(self._identical, 'pair')}.")
         if self.unjudged:

@@ -10,12 +10,12 @@ from neurode.judge.answers import Answers, Question, read_answers
 from neurode.judge.comparing.checks import Humans, SecondOpinion, ids_of, kinship, scores_of
 from neurode.judge.comparing.controls import run_controls
 from neurode.judge.comparing.labels import read_labels
-from neurode.judge.comparing.matches import Match, matches_of, play, shared_questions
+from neurode.judge.comparing.matches import Match, matches_of, play, shared_questions, too_many_unjudged
 from neurode.judge.comparing.result import Comparison
 from neurode.judge.protocol import Judge
 from neurode.judge.results import Work, chosen_judge, require_some_reply, with_progress
 from neurode.judge.statistics import ConfidenceSequence, Ranking, WinRate, bradley_terry, win_rate
-from neurode.support.arguments import whole_number
+from neurode.support.arguments import number, whole_number
 from neurode.support.records import Source
 
 _LOOK_AFTER = 0.03  # of the questions so far, as waiting for the last reply before each look costs time
@@ -40,7 +40,8 @@ def compare(
     people's verdicts on some pairs, chosen at random. `seed` shuffles the questions; it is fixed by default,
     so that a second run finds the first one's calls in the cache.
     """
-    _check_settings(len(releases), early_stop, margin)
+    _check_settings(len(releases), early_stop)
+    margin = number(margin, "margin", "at least 0 and below 0.5, such as 0.05", 0, 0.5, "[)")
     controls = whole_number(controls, "controls", at_least=0, at_most=1000)
     read = _read(releases, questions, references)
     old, new = read[0], read[-1]
@@ -61,7 +62,7 @@ def compare(
         lean = kinship(judges[0].name, old, new) - kinship(second_judge.name, old, new)
         second = SecondOpinion.of(matches, _play(matches, second_judge, "Asking the second judge"), lean)
 
-    place = {key: number for number, key in enumerate(new.questions)}
+    place = {key: index for index, key in enumerate(new.questions)}
     return Comparison(
         old=old,
         new=new,
@@ -72,23 +73,22 @@ def compare(
         judges=[meter() for meter in meters],
         humans=None if given_labels is None else Humans.of(matches, given_labels),
         second_opinion=second,
+        releases=len(read),
         ranking=ranking,
     )
 
 
-def _check_settings(n_releases: int, early_stop: bool, margin: float) -> None:
+def _check_settings(n_releases: int, early_stop: bool) -> None:
     if n_releases < 2:
         raise NeurodeError("Give the answers of at least two releases, the old one first.")
     if early_stop and n_releases > 2:
         raise NeurodeError("Early stopping decides between two releases. A ranking needs every question.")
-    if not (isinstance(margin, int | float) and 0 <= margin < 0.5):
-        raise NeurodeError(f"margin must be at least 0 and below 0.5, such as 0.05, not {margin!r}.")
 
 
 def _read(
     sources: Sequence[Source | Answers], questions: Source | None, references: Source | None
 ) -> list[Answers]:
-    names = ["old", *(f"release {number}" for number in range(2, len(sources))), "new"]
+    names = ["old", *(f"release {place}" for place in range(2, len(sources))), "new"]
     read = [
         read_answers(source, questions=questions, references=references, name=name)
         for source, name in zip(sources, names, strict=True)
@@ -117,7 +117,7 @@ def _play_until_decided(planned: list[list[Match]], judge: Judge) -> tuple[list[
     for played in with_progress(_by_question(planned, judge, most_pairs), len(planned), "Judging"):
         matches += played
         sequence.add(scores_of(played))
-        if sequence.decided:
+        if sequence.decided and not too_many_unjudged(matches):
             break
     return matches, sequence.result()
 
@@ -140,7 +140,7 @@ def _rank(
     judge: Judge,
     solve_first: bool,
 ) -> Ranking | None:
-    """Every release meets every other."""
+    """Every release meets every other. None if too much of any meeting went unjudged."""
     newer: list[str] = []
     older: list[str] = []
     matches: list[Match] = []
@@ -150,6 +150,8 @@ def _rank(
         else:
             planned = [match for question in panel for match in matches_of(question, old, new, solve_first)]
             played = _play(planned, judge, f"Judging {new.name} against {old.name}")
+        if too_many_unjudged(played):
+            return None
         newer += [new.name] * len(played)
         older += [old.name] * len(played)
         matches += played
