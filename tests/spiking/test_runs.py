@@ -3,6 +3,7 @@
 import copy
 import gc
 import signal
+from contextvars import ContextVar
 
 import numpy as np
 import pytest
@@ -103,7 +104,7 @@ def test_tiles_move_to_where_the_work_is_without_changing_the_result(monkeypatch
     (alone, _), (shared, bounds) = run(threads=1), run(threads=2)
     assert len(alone) > 1000
     assert shared == alone
-    assert 0 < bounds[1] < 500
+    assert 0 < bounds[2] < 500  # the first tile is for other ranks
 
 
 def test_many_short_runs_equal_one_long_one(reference):
@@ -158,7 +159,7 @@ def test_only_long_runs_show_progress(capsys, monkeypatch):
     net = Network()
     net.population(1, LIF())
     net.run(1 * ms)
-    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", ContextVar("quiet_seconds", default=0))
     net.run(1 * ms, progress=False)
     assert capsys.readouterr() == ("", "")
     net.run(1 * ms)

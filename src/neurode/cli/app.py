@@ -49,5 +49,6 @@ def main() -> None:
 
 
 def _fail(message: str) -> None:
-    print(f"Error: {message}", file=sys.stderr)
-    sys.exit(BAD_INPUT)
+    from neurode.support.ranks import fail
+
+    fail(lambda: print(f"Error: {message}", file=sys.stderr), BAD_INPUT)

@@ -46,11 +46,13 @@ def simulate(
     """Run a published spiking network, and print its rate and speed."""
     from neurode.spiking import Network, gallery
     from neurode.spiking.gallery import report as reporting
+    from neurode.support.ranks import world
     from neurode.units import parse_quantity, second
 
     if list_networks:
         print(json.dumps(reporting.described()) if as_json else reporting.catalogue())
         return
+    world()  # under mpiexec, all ranks start first, so that an error is told once and ends them all
     length = None if duration is None else parse_quantity(duration, second, "--duration")
     every = parse_quantity(checkpoint_every, second, "--checkpoint-every")
     _check_outputs(out, report, checkpoint, resume)
@@ -77,14 +79,19 @@ def simulate(
         experiment.run(length, checkpoint=checkpoint, checkpoint_every=every)
     except KeyboardInterrupt:
         interrupted = True
-        print(f"Interrupted at {experiment.net.time:g~}; keeping what was simulated.", file=sys.stderr)
 
-    summary = experiment.summary(trains := experiment.trains())
-    if out:
-        gallery.merged(trains).save(out)
+    summary, page = experiment.summary(trains := experiment.trains()), None
     if report:
         words = [experiment.name, "--duration", f"{summary['duration_seconds']:.12g}s", *experiment.options()]
-        reporting.page(experiment, trains, summary, f"neurode simulate {shlex.join(words)}").save(report)
+        page = reporting.page(experiment, trains, summary, f"neurode simulate {shlex.join(words)}")
+    if experiment.net.rank:
+        return
+    if interrupted:
+        print(f"Interrupted at {experiment.net.time:g~}; keeping what was simulated.", file=sys.stderr)
+    if out:
+        gallery.merged(trains).save(out)
+    if page and report:
+        page.save(report)
     files = {"Spikes in": out, "Report in": report, "Checkpoint in": checkpoint, "Recordings in": stream}
     print(json.dumps(summary) if as_json else reporting.text(summary, files))
     if interrupted:

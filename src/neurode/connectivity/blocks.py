@@ -64,12 +64,14 @@ class Blocks(Rule):
             raise NeurodeError(
                 "Blocks needs a row of rules for each group of sources, with one for each of targets."
             )
+        wanted = ends.wanted_targets
         for (first, stop), row in zip(pairwise(rows), self.rules, strict=True):
             for (start, end), rule in zip(pairwise(columns), row, strict=True):
                 expect(rule, Rule | None, "Each block", "a rule or None")
                 twins = ends.twins[start:end]
                 twins = np.where((twins >= first) & (twins < stop), twins - first, -1)
-                part = Ends(stop - first, end - start, twins)
+                own = slice(max(0, wanted.start - start), max(0, wanted.stop - start))
+                part = Ends(stop - first, end - start, twins, own)
                 if rule:
                     yield rule if self.allow_self else _without_self(rule), part, first, start
 

@@ -43,8 +43,9 @@ class DistanceDependent(Rule):
     def _wire(self, ends: Ends, key: int, threads: int) -> Wiring:
         counts, rows = np.zeros(ends.sources, np.int64), []
         for sources, targets, chance in self._candidates(ends, np.arange(ends.sources)):
-            pair = sources * ends.targets + targets
-            chosen = np.sort(pair[(uniforms(key, pair) < chance) & (ends.twins[targets] != sources)])
+            pair, wanted = sources * ends.targets + targets, ends.wanted_targets
+            allowed = (ends.twins[targets] != sources) & (wanted.start <= targets) & (targets < wanted.stop)
+            chosen = np.sort(pair[(uniforms(key, pair) < chance) & allowed])
             np.add.at(counts, chosen // ends.targets, 1)
             rows.append((chosen % ends.targets).astype(index_type(ends.targets)))
         return Wiring(offsets_from(counts), np.concatenate(rows))

@@ -20,9 +20,9 @@ _CONNECTIONS_WORTH_A_THREAD = 200_000
 
 def draw_sources(ends: Ends, indegrees: NDArray[np.int64], repeats: bool, key: int, threads: int) -> Wiring:
     sources, twins = ends.sources, ends.twins
-    total = int(indegrees.sum())
+    total, wanted = int(indegrees[ends.wanted].sum()), ends.wanted_targets
     threads = max(1, min(threads, total // max(_CONNECTIONS_WORTH_A_THREAD, 4 * sources)))
-    bounds = np.linspace(0, ends.targets, threads + 1).astype(np.int64)
+    bounds = np.linspace(wanted.start, wanted.stop, threads + 1).astype(np.int64)
     targets = np.empty(total, index_type(ends.targets))
 
     def draw(cursors: NDArray[np.int32], place: bool) -> None:

@@ -24,9 +24,9 @@ class AllToAll(Rule):
         return 9
 
     def _wire(self, ends: Ends, key: int, threads: int) -> Wiring:
-        kept = np.arange(ends.sources)[:, None] != ends.twins
-        targets = np.broadcast_to(np.arange(ends.targets, dtype=index_type(ends.targets)), ends.shape)
-        return Wiring(offsets_from(ends.reversed().choices()), targets[kept])
+        kept = np.arange(ends.sources)[:, None] != ends.twins[ends.wanted]
+        row = np.arange(ends.targets, dtype=index_type(ends.targets))[ends.wanted]
+        return Wiring(offsets_from(np.count_nonzero(kept, axis=1)), np.broadcast_to(row, kept.shape)[kept])
 
 
 @dataclass(frozen=True, eq=False)

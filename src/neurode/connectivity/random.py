@@ -1,14 +1,14 @@
 """Rules that draw connections evenly at random. They differ in how many each neuron gets."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neurode.connectivity.drawing import draw_sources
 from neurode.connectivity.rule import Ends, Rule
-from neurode.connectivity.wiring import Wiring, index_type
+from neurode.connectivity.wiring import Wiring, index_type, offsets_from
 from neurode.errors import NeurodeError
 from neurode.support.arguments import whole_number
 from neurode.units import dimensionless, scalar_to_si
@@ -66,11 +66,19 @@ class FixedOutdegree(FixedIndegree):
         return 24
 
     def _wire(self, ends: Ends, key: int, threads: int) -> Wiring:
-        backwards = super()._wire(ends.reversed(), key, threads)
-        packed = backwards.targets.astype(np.int64) << 32
-        packed |= np.repeat(np.arange(ends.targets, dtype=np.uint32), np.diff(backwards.offsets))
-        packed.sort()
-        return Wiring(np.arange(ends.sources + 1) * int(self.degree), packed.astype(index_type(ends.targets)))
+        turned, wanted = ends.reversed(), ends.wanted_targets
+        # Every source must draw all its targets. In batches, those that are not wanted never pile up.
+        batch, counts, rows = max(1, ends.sources * len(wanted) // ends.targets, ends.sources // 64), [], []
+        for first in range(0, ends.sources, batch):
+            backwards = super()._wire(replace(turned, wanted=slice(first, first + batch)), key, threads)
+            edges = backwards.offsets[wanted.start : wanted.stop + 1]
+            sources = backwards.targets[edges[0] : edges[-1]]
+            packed = sources.astype(np.int64) << 32
+            packed |= np.repeat(np.arange(wanted.start, wanted.stop, dtype=np.uint32), np.diff(edges))
+            packed.sort()
+            counts.append(np.bincount(sources, minlength=ends.sources)[first : first + batch])
+            rows.append(packed.astype(index_type(ends.targets)))
+        return Wiring(offsets_from(np.concatenate(counts)), np.concatenate(rows))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """What every connection rule has in common."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,11 +18,15 @@ MOST_CONNECTIONS = 2**31 - 1
 
 @dataclass(frozen=True, eq=False)
 class Ends:
-    """The two groups to connect. `twins[t]` is the source that is the same unit as target t, or -1."""
+    """The two groups to connect. `twins[t]` is the source that is the same unit as target t, or -1.
+
+    A rule may leave out the connections onto targets that are not `wanted`. The others stay as they are.
+    """
 
     sources: int
     targets: int
     twins: NDArray[np.int64]
+    wanted: slice = field(default_factory=lambda: slice(None))
 
     @classmethod
     def between(cls, sources: int, targets: int) -> Self:
@@ -36,6 +40,10 @@ class Ends:
     @property
     def shape(self) -> tuple[int, int]:
         return self.sources, self.targets
+
+    @property
+    def wanted_targets(self) -> range:
+        return range(self.targets)[self.wanted]
 
     def reversed(self) -> "Ends":
         twins = np.full(self.sources, -1)
@@ -62,7 +70,7 @@ class Rule(ABC):
     def wire(self, ends: Ends, key: int, *, threads: int = 1, extra_bytes: int = 0) -> Wiring:
         """Draw the connections, unless they cannot fit with the caller's `extra_bytes` for each."""
         ends = self._avoiding(ends)
-        count = self._expected_count(ends)
+        count = self._expected_count(ends) * len(ends.wanted_targets) / ends.targets
         fix = "Use fewer neurons or fewer connections for each."
         require_memory(count * (self._bytes_each(ends) + extra_bytes), f"{count:,.0f} connections", fix)
         if count > MOST_CONNECTIONS:
@@ -83,7 +91,7 @@ class Rule(ABC):
         return self.wire(ends, derive_key(choose_seed(seed))).pairs()
 
     def _avoiding(self, ends: Ends) -> Ends:
-        return Ends.between(*ends.shape) if self.allow_self else ends
+        return replace(ends, twins=np.full(ends.targets, -1)) if self.allow_self else ends
 
     def _bytes_each(self, ends: Ends) -> int:
         """The most memory that a connection takes during `_wire`: here, listed as a pair and sorted."""

@@ -43,7 +43,7 @@ def build(
         values |= {f"gain_{c}": gain, f"signal_{c}": 0.0}
     neuron = _bernoulli_neuron if basis.family == "bernoulli" else _poisson_neuron
 
-    net = Network(basis.bin_size / steps_per_bin(basis) * second, seed=seed)
+    net = Network(basis.bin_size / steps_per_bin(basis) * second, seed=seed, distributed=False)
     model = neuron(basis, weights[basis.own_rows], refractory_bins, drive, values)
     cells = net.population(weights.shape[1], model, name="cells")
     for c, mixture in enumerate(mixing.T):

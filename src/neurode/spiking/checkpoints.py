@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from neurode.errors import NeurodeError
+from neurode.spiking.engine.plan import RUNNING
 from neurode.support.arguments import expect
 from neurode.support.storage import PathLike, check_writable
 from neurode.units import Quantity, scalar_to_si, second
@@ -26,12 +27,13 @@ def checkpoints(net: Network, path: PathLike | None, every: Quantity) -> Iterato
     if (interval := scalar_to_si(every, second, "checkpoint_every")) < 0:
         raise NeurodeError(f"checkpoint_every cannot be negative, and is {every}.")
     expect(path, str | os.PathLike, "checkpoint", "the name of a file")
-    check_writable(path)
+    ranks = net._plan.ranks
+    ranks.once(lambda: check_writable(path), "starting a run with checkpoints")
     saved_at = time.monotonic()
 
     def save_if_due() -> None:
         nonlocal saved_at
-        if time.monotonic() >= saved_at + interval:
+        if ranks.any(time.monotonic() >= saved_at + interval, RUNNING):
             net.save(path)
             saved_at = time.monotonic()
 

@@ -9,7 +9,9 @@ from neurode.connectivity import Ends, Rule, Wiring
 from neurode.errors import NeurodeError
 from neurode.spiking.engine.learning import Learning, Modulator
 from neurode.spiking.engine.pathway import Pathway
-from neurode.spiking.engine.synapses import Drawn, Synapses, Values, is_uniform
+from neurode.spiking.engine.pieces import keep_own
+from neurode.spiking.engine.share import part_within
+from neurode.spiking.engine.synapses import Drawn, Synapses, Values, is_array, is_uniform
 from neurode.spiking.inputs import unit_of_given
 from neurode.spiking.plasticity import Plasticity
 from neurode.spiking.population import Population
@@ -32,9 +34,9 @@ class Sides:
         self.span = int(np.ptp(source.ids)) + 1, int(np.ptp(target.ids)) + 1
 
     def draw(
-        self, rule: Rule, unit: Unit, weight: Any, delay: Any, key: int, is_plastic: bool
+        self, rule: Rule, unit: Unit, weight: Any, delay: Any, key: int, is_plastic: bool, *, whole: bool
     ) -> tuple[Wiring, Values, Values]:
-        """The connections, with their weights and their delays in steps."""
+        """The connections, with weights and delays in steps. Unless `whole`, other ranks' may be missing."""
         expect(rule, Rule, "The rule", "a rule such as FixedProbability(0.1) or FromMatrix(matrix)")
         source, target, simulation = self.source, self.target, self.source._simulation
         weights = read_values(weight, unit, "weight", derive_key(key, "weight"))
@@ -42,7 +44,13 @@ class Sides:
         extra = np.dtype(simulation.plan.precision).itemsize * (not is_uniform(weights))
         extra += (not is_uniform(delays)) + _BYTES_PER_PLASTIC_SYNAPSE * is_plastic
         twins = _positions(source)[target.ids] if source._group is target._group else np.full(len(target), -1)
-        wiring = rule.wire(Ends(*self.shape, twins), key, threads=simulation.build_threads, extra_bytes=extra)
+        simulation.plan.ranks.agree((source.ids, target.ids, rule, weight, delay), "a connection")
+        is_in_order = all(np.all(np.diff(side.ids) > 0) for side in (source, target))
+        wanted = slice(None)
+        if not whole and is_in_order and not (is_array(weights) or is_array(delays)):
+            wanted = part_within(target.ids, simulation.plan.own(target._group))
+        ends = Ends(*self.shape, twins, wanted)
+        wiring = rule.wire(ends, key, threads=simulation.build_threads, extra_bytes=extra)
         weights = fitted(weights, "weight", len(wiring), self.shape, wiring.pairs)
         delays = fitted(delays, "delay", len(wiring), self.shape, wiring.pairs)
         if np.any(np.diff(source.ids) != 1) or np.any(np.diff(target.ids) != 1):
@@ -66,10 +74,12 @@ def make_pathway(
     source, target, simulation = sides.source._group, sides.target._group, sides.source._simulation
     variable = None if is_plastic and not target.model.variables else sides.target._entrance(to, weight)
     unit = target.model.units[variable] if variable else unit_of_given(weight)
-    wiring, weights, delays = sides.draw(rule, unit, weight, delay, key, is_plastic)
+    wiring, weights, delays = sides.draw(rule, unit, weight, delay, key, is_plastic, whole=False)
     synapses = Synapses.build(wiring, weights, delays, simulation.plan.precision, simulation.build_threads)
     first_step = source.next_spike_step(simulation.plan.step)
-    return Pathway(source, target, variable, *sides.first, synapses, key, first_step), unit
+    pathway = Pathway(source, target, variable, *sides.first, synapses, key, first_step)
+    keep_own(pathway, simulation.plan)
+    return pathway, unit
 
 
 def make_learning(

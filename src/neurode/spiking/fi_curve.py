@@ -57,7 +57,7 @@ def fi_curve(
     """
     if not hasattr(currents, "__len__") or not getattr(currents, "ndim", 1):
         raise NeurodeError("currents must be several values, such as np.linspace(0, 500, 21) * pA.")
-    net = Network(dt, seed=seed)
+    net = Network(dt, seed=seed, distributed=False)
     cells = net.population(len(currents), model)
     cells.set(**{to: currents})
     net.run(settle)

@@ -6,13 +6,13 @@ Kernels check no bounds, so every index and shape is checked here before it can 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from neurode.connectivity.wiring import offsets_from
 from neurode.spiking.connecting import Sides
 from neurode.spiking.engine import poisson
 from neurode.spiking.engine.drives import Drive, NoiseDrive, PoissonDrive, ScheduleDrive
@@ -20,10 +20,12 @@ from neurode.spiking.engine.formulas import COUNTDOWN
 from neurode.spiking.engine.group import Group, Spikes
 from neurode.spiking.engine.learning import Learning, Modulator
 from neurode.spiking.engine.pathway import FOREVER, Pathway
+from neurode.spiking.engine.pieces import keep_own
 from neurode.spiking.engine.recording import Log, SpikeLog, StateLog, SynapseLog, Tape
-from neurode.spiking.engine.synapses import LONGEST_DELAY, Runs, Synapses
+from neurode.spiking.engine.runs import LONGEST_DELAY
 from neurode.spiking.equations.model import Model
 from neurode.spiking.inputs import Schedule
+from neurode.spiking.loading_synapses import arrays_of_others, needed_pieces, read_piece, upgrade_version_1
 from neurode.spiking.model import NeuronModel
 from neurode.spiking.population import Population
 from neurode.spiking.projection import Projection
@@ -43,12 +45,14 @@ if TYPE_CHECKING:
 _LARGEST_KEY = 2**63 - 16
 
 
-def load(make: Callable[..., Network], path: PathLike, threads: int | None) -> Network:
-    make(threads=threads)  # a wrong number of threads is not the file's fault
-    _, arrays, record = load_archive(path, KIND, VERSION)
+def load(make: Callable[..., Network], path: PathLike) -> Network:
+    ranks = make()._plan.ranks  # and a wrong number of threads is not the file's fault
+    version, arrays, record = load_archive(path, KIND, VERSION, partial(arrays_of_others, ranks=ranks))
     with checking(path):
         _ensure(record["seed"] is not None, "seed")
-        net = make(record["dt"] * second, seed=record["seed"], threads=threads, precision=record["precision"])
+        if version == 1:
+            upgrade_version_1(record, arrays)
+        net = make(record["dt"] * second, seed=record["seed"], precision=record["precision"])
         _Reader(net, arrays, Path(path).resolve()).fill(record)
     return net
 
@@ -73,7 +77,7 @@ class _Reader:
         _ensure(abs(net._owed) <= plan.clock.dt, "the time")
         _ensure(are_all(str, [part["name"] for part in record["parts"]]), "a name")
         plan.groups += map(self._group, record["groups"])
-        plan.pathways += map(self._pathway, record["pathways"])
+        plan.pathways += (self._pathway(pathway, record) for pathway in record["pathways"])
         for part in record["parts"]:
             net._parts[part["name"]] = self._part(part)
         for group in plan.groups:
@@ -155,52 +159,45 @@ class _Reader:
             return PoissonDrive(variable, neurons, schedule, float(record["weight"]), _key(record))
         return ScheduleDrive(variable, neurons, schedule)
 
-    def _pathway(self, record: Record) -> Pathway:
+    def _pathway(self, record: Record, network: Record) -> Pathway:
         source, target = (self._plan.groups[record[side]] for side in ("source", "target"))
         first_source = _whole(record, "first_source", high=source.size - 1)
         first_target = _whole(record, "first_target", high=target.size - 1)
         variable, learning = record["variable"], record["learning"]
         _ensure(variable in target.model.variables or (variable is None and learning), "a target variable")
-        room = target.size - first_target
-        synapses = self._synapses(record, _whole(learning, "targets", 1, room) if learning else room)
-        return Pathway(
+        room, plan = target.size - first_target, self._plan
+        learning = learning and self._learning(learning, room)
+        targets = learning.targets if learning else room
+        _ensure(record["pieces"][-1]["stop"] == room, "the list of pieces")
+        pieces = [
+            read_piece(piece, self._arrays, targets, learning, plan.precision)
+            for piece in needed_pieces(network, record, plan.ranks)
+        ]
+        layouts = {
+            (len(x.synapses.runs.first), x.synapses.targets.dtype, x.listed_at is None) for x in pieces
+        }
+        _ensure(len(layouts) == 1, "the list of pieces")
+        pathway = Pathway(
             source,
             target,
             variable,
             first_source,
             first_target,
-            synapses,
+            pieces[0].synapses,
             _key(record),
             _whole(record, "first_step"),
             _whole(record, "last_step"),
-            learning and self._learning(learning, synapses),
+            learning,
             _whole(record, "draws"),
         )
+        keep_own(pathway, plan, pieces)
+        for places in (x.listed_at for x in pieces if x.listed_at is not None):
+            checked_array(places, "listed_at", None, within=(0, pathway.synapses.total - 1))
+        if (stored_at := pathway.synapses.stored_at) is not None:
+            _ensure(np.bincount(stored_at) == 1, "listed_at")
+        return pathway
 
-    def _synapses(self, record: Record, span: int) -> Synapses:
-        targets = self._array(record, "targets", None, within=(0, span - 1))
-        count = len(targets)
-        lengths = self._array(record, "run_lengths", np.int32, within=(1, count))
-        delays = self._array(record, "run_delays", np.int32, lengths.shape, within=(1, LONGEST_DELAY))
-        first = offsets_from(self._array(record, "runs_per_source", np.int64, within=(0, count)))
-        edges = offsets_from(lengths)
-        _ensure(targets.dtype in (np.uint16, np.uint32), "the type of targets")
-        _ensure((first[-1], edges[-1]) == (len(lengths), count), "the wiring")
-        ascends = targets[1:] >= targets[:-1]
-        ascends[edges[1:-1] - 1] = True  # each run starts afresh
-        _ensure(ascends, "the order of targets")
-        shapes = [(count,)] if record["learning"] else [(count,), (1,)]
-        weights = self._array(record, "weights", self._plan.precision, *shapes)
-        stored_at = None
-        if "stored_at" in record:
-            stored_at = self._array(record, "stored_at", np.intp, (count,), within=(0, count - 1))
-            _ensure(np.bincount(stored_at) == 1, "stored_at")
-        runs = Runs(first, np.stack([edges[:-1], edges[1:], delays], 1, dtype=np.int32))
-        synapses = Synapses(targets, weights, runs, stored_at)
-        _ensure((np.diff(delays) > 0) | (np.diff(synapses.source_of_runs()) > 0), "the order of delays")
-        return synapses
-
-    def _learning(self, record: Record, synapses: Synapses) -> Learning:
+    def _learning(self, record: Record, room: int) -> Learning:
         stored, plan, modulator = record["model"], self._plan, None
         units = {name: unit_with(stored["units"][name]) for name in stored["parameters"]}
         weight_unit = unit_with(stored["units"]["w"])
@@ -211,12 +208,9 @@ class _Reader:
             cells, delay = self._selection(timing), _whole(timing, "delay", 1, LONGEST_DELAY)
             modulator = Modulator(cells._group, cells.ids, delay, _whole(timing, "first_step"))
         scopes = model.scopes(record["individual"])
-        learning = Learning(model, plan.clock, plan.precision, record["targets"], modulator, scopes)
-        for name, scope in learning.scopes.items():
-            if name != "w":
-                dtype = np.float64 if scope == "shared" else plan.precision
-                shape = learning.size(name, synapses)
-                learning.values[name] = self._array(record["values"], name, dtype, shape)
+        learning = Learning(
+            model, plan.clock, plan.precision, _whole(record, "targets", 1, room), modulator, scopes
+        )
         learning.initial = {name: float(value) for name, value in record["initial"].items()}
         learning.active = bool(record["active"])
         return learning

@@ -1,6 +1,7 @@
 """The network: where populations, connections, input and recorders are made, and run."""
 
 import itertools
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -29,6 +30,7 @@ from neurode.spiking.stimulus import Stimulus
 from neurode.support.arguments import expect, indices, one_of, whole_number
 from neurode.support.memory import require_memory
 from neurode.support.randomness import choose_seed
+from neurode.support.ranks import ALONE, world
 from neurode.support.storage import PathLike
 from neurode.units import Quantity, Unit, minute, ms, registry, scalar_to_si, second
 
@@ -45,6 +47,7 @@ class Network:
         seed: fixes everything random. With none, `seed` tells which was drawn.
         threads: by default, as many as prove fastest while it runs. Results never depend on it.
         precision: "float64" or "float32", for state and weights.
+        distributed: under `mpiexec`, all ranks share this network. With False, each has one of its own.
     """
 
     def __init__(
@@ -54,13 +57,18 @@ class Network:
         seed: int | None = None,
         threads: int | None = None,
         precision: str = "float64",
+        distributed: bool = True,
     ) -> None:
         if (seconds := scalar_to_si(dt, second, "dt")) <= 0:
             raise NeurodeError(f"dt must be positive, not {dt}. A usual one is 0.1 * ms.")
         if threads is not None:
             threads = whole_number(threads, "threads", at_least=1, at_most=MOST_THREADS)
-        plan = Plan(Clock(seconds), one_of(precision, ("float64", "float32"), "precision"))
-        self._simulation = Simulation(plan, choose_seed(seed), threads)
+        ranks = world() if distributed else ALONE
+        ranks.agree((seconds, seed, precision), "seed, dt or precision")
+        plan = Plan(Clock(seconds), one_of(precision, ("float64", "float32"), "precision"), ranks)
+        self._simulation = Simulation(
+            plan, ranks.once(lambda: choose_seed(seed), "making a network"), threads
+        )
         self.notes: dict[str, Any] = {}
         """Anything that JSON can hold, saved with the network."""
         self._parts: dict[str, Any] = {}
@@ -87,6 +95,16 @@ class Network:
     def threads_used(self) -> int:
         """The number of threads that ran most steps so far."""
         return self._simulation.threads_used
+
+    @property
+    def ranks(self) -> int:
+        """How many MPI processes share the network."""
+        return self._plan.ranks.count
+
+    @property
+    def rank(self) -> int:
+        """Which of them this is, from 0."""
+        return self._plan.ranks.index
 
     @property
     def populations(self) -> list[Population]:
@@ -227,7 +245,7 @@ class Network:
 
     def prepare(self) -> None:
         """Check and compile now, which the first `run` does otherwise."""
-        self._simulation.program()
+        self._simulation.prepare()
 
     def run(
         self,
@@ -271,9 +289,9 @@ class Network:
         saving.save(self, path)
 
     @classmethod
-    def load(cls, path: PathLike, *, threads: int | None = None) -> "Network":
-        """A saved network. It goes on exactly as the original would have, on any number of threads."""
-        return loading.load(cls, path, threads)
+    def load(cls, path: PathLike, *, threads: int | None = None, distributed: bool = True) -> "Network":
+        """A saved network. It goes on exactly as the original would have, on any threads and ranks."""
+        return loading.load(partial(cls, threads=threads, distributed=distributed), path)
 
     @property
     def _plan(self) -> Plan:

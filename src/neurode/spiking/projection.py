@@ -1,6 +1,6 @@
 """The synapses that one call of `Network.connect` made, as users handle them."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from neurode.errors import NeurodeError
 from neurode.spiking.connecting import Sides
 from neurode.spiking.distributions import draws_for
 from neurode.spiking.engine.pathway import Pathway
+from neurode.spiking.engine.pieces import assembled
 from neurode.spiking.engine.plan import Plan
 from neurode.spiking.engine.recording import SynapseLog
 from neurode.spiking.engine.rewiring import Listed, listed, newborn, rewire
@@ -44,7 +45,7 @@ class Projection(Handle):
         self._sides, self._pathway, self._unit = sides, pathway, unit
 
     def __len__(self) -> int:
-        return len(self._pathway.synapses)
+        return self._pathway.synapses.total
 
     def __repr__(self) -> str:
         kind = "plastic synapses" if self._pathway.learning else "synapses"
@@ -54,12 +55,12 @@ class Projection(Handle):
     @property
     def sources(self) -> NDArray[np.int64]:
         synapses = self._pathway.synapses
-        return synapses.sources()[synapses.listing()] + self._pathway.first_source
+        return synapses.in_listed_order(synapses.sources() + self._pathway.first_source)
 
     @property
     def targets(self) -> NDArray[np.int64]:
         synapses = self._pathway.synapses
-        return synapses.targets[synapses.listing()].astype(np.int64) + self._pathway.first_target
+        return synapses.in_listed_order(synapses.targets).astype(np.int64) + self._pathway.first_target
 
     @property
     def learning(self) -> bool:
@@ -82,7 +83,7 @@ class Projection(Handle):
             values = plan.clock.seconds(synapses.delays())
         else:
             values = self._pathway.read(name, plan.step)
-        return registry.Quantity(np.array(values[synapses.listing()]), unit)
+        return registry.Quantity(synapses.in_listed_order(values), unit)
 
     def set(self, **values: Any) -> None:
         """Set what `get` reads, as `Network.connect` takes it. Spikes on their way keep their delays."""
@@ -101,7 +102,7 @@ class Projection(Handle):
                 fading = replace(pathway, synapses=replace(pathway.synapses), last_step=first_step - 1)
                 plan.pathways.insert(plan.pathways.index(pathway), fading)
                 pathway.first_step = first_step
-            self._rewire(listed(pathway)._replace(delays=np.broadcast_to(delays, len(self))))
+            self._rewire(lambda old: old._replace(delays=np.broadcast_to(delays, len(self))))
 
     def matrix(self) -> "csr_array":
         """The weights in SI units, [source, target] within the connected slices. Repeats are summed."""
@@ -121,7 +122,8 @@ class Projection(Handle):
                 "such as projection.get('weight') < 0.1 * mV."
             )
         plan = self._editing()
-        self._rewire(listed(self._pathway).where(~dropped))
+        plan.ranks.agree(dropped, "the synapses to prune")
+        self._rewire(lambda old: old.where(~dropped))
         new_places = np.append(np.where(dropped, -1, np.cumsum(~dropped) - 1), -1)
         for log in plan.logs:
             if isinstance(log, SynapseLog) and log.pathway is self._pathway:
@@ -136,18 +138,24 @@ class Projection(Handle):
         pathway, plan = self._pathway, self._editing()
         shortest, longest = pathway.synapses.delay_range
         delay = plan.clock.seconds(shortest) * second if delay is None else delay
-        key = pathway.new_key()
-        wiring, weights, delays = self._sides.draw(rule, self._unit, weight, delay, key, is_plastic=True)
-        old = listed(pathway)
+        key, before = pathway.new_key(), len(self)
+        wiring, weights, delays = self._sides.draw(
+            rule, self._unit, weight, delay, key, is_plastic=True, whole=True
+        )
         ends = (*wiring.pairs(), drawn(delays, len(wiring)))
-        new = newborn(pathway, ends, drawn(weights, len(wiring)), plan.step)
-        if not allow_repeats:
-            pairs = np.concatenate([each.sources * self._sides.span[1] + each.targets for each in (old, new)])
-            new = new.where(first_occurrences(pairs)[len(self) :])
+
+        def grown(old: Listed) -> Listed:
+            both = old.followed_by(newborn(pathway, ends, drawn(weights, len(wiring)), plan.step))
+            if allow_repeats:
+                return both
+            kept = first_occurrences(both.sources * self._sides.span[1] + both.targets)
+            kept[:before] = True
+            return both.where(kept)
+
         # A longer delay must not bring back spikes that every synapse has delivered already.
         pathway.first_step = max(pathway.first_step, plan.step + 1 - longest)
-        self._rewire(old.followed_by(new))
-        return len(new.sources)
+        self._rewire(grown)
+        return len(self) - before
 
     def _require_kept(self) -> None:
         require_kept(self._simulation.plan.pathways, self._pathway, self.name)
@@ -162,7 +170,7 @@ class Projection(Handle):
         zeros = {name: np.zeros(()) for name in learning.scopes if name not in {"w", *learning.model.decays}}
         given = dict(self._read(name, value) for name, value in (rule.parameters | rule.initial).items())
         weights = pathway.synapses.weights
-        pathway.synapses.weights = np.zeros(len(self), weights.dtype)
+        pathway.synapses.weights = np.zeros(len(pathway.synapses), weights.dtype)
         self._write(zeros | given, weights.reshape(()) if len(weights) == 1 else weights)
         learning.initial = {name: float(values.mean()) for name, values in given.items() if values.size}
 
@@ -186,6 +194,8 @@ class Projection(Handle):
 
     def _write(self, arrays: dict[str, NDArray[Any]], stored_weights: NDArray[Any] | None = None) -> None:
         pathway, synapses = self._pathway, self._pathway.synapses
+        arrays = dict(sorted(arrays.items()))
+        synapses.ranks.agree(arrays, f"the values of {self.name!r}")
         stored = {
             name: synapses.in_storage_order(array) if array.ndim else array for name, array in arrays.items()
         }
@@ -203,13 +213,14 @@ class Projection(Handle):
         formula = _forgiving(parser.condition(condition, "the condition"), rounding, exact=ends.keys())
         draws = draws_for(draws_in(formula.symbols), self._pathway.new_key(), np.arange(len(self)))
         scope: dict[str, Any] = dict(draws)
-        for name in formula.symbols - draws.keys():
+        for name in sorted(formula.symbols - draws.keys()):
             scope[name] = ends[name]() if name in ends else self.get(name).magnitude
         return np.broadcast_to(evaluate([formula], scope)[0], len(self))
 
-    def _rewire(self, synapses: Listed) -> None:
-        simulation = self._simulation
-        rewire(self._pathway, synapses, self._sides.span, simulation.plan.step, simulation.build_threads)
+    def _rewire(self, change: Callable[[Listed], Listed]) -> None:
+        pathway, plan, threads = self._pathway, self._simulation.plan, self._simulation.build_threads
+        with assembled(pathway, plan):
+            rewire(pathway, change(listed(pathway)), self._sides.span, plan.step, threads)
 
     def _positions(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         return self._sides.positions(self.sources, self.targets)

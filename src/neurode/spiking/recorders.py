@@ -27,16 +27,19 @@ class Recorder:
 
         `read` goes on working. Elsewhere, `read_spikes` or `read_traces` opens the file, also during the run.
         """
-        if Path(path).exists() and not overwrite:
-            raise FileError(
-                f"{path} exists, and a checkpoint may rely on it. Choose another, or pass overwrite=True."
-            )
         plan, tape = self._simulation.plan, self._log.tape
         kind, version, metadata = self._stream_header()
         so_far, metadata["observed"] = tape.read(), tape.observed(plan.clock, tape.since)
-        tape.journal = Journal.create(path, kind, version, tape.blank | {"ids": self._ids}, metadata)
-        tape.chunks = [so_far]
-        tape.write(plan.clock, plan.step)
+
+        def create() -> Journal:
+            if Path(path).exists() and not overwrite:
+                raise FileError(
+                    f"{path} exists, and a checkpoint may rely on it. Choose another, or pass overwrite=True."
+                )
+            return Journal.create(path, kind, version, tape.blank | {"ids": self._ids}, metadata)
+
+        tape.journal, tape.chunks = plan.ranks.once(create, "starting a stream"), [so_far]
+        tape.write(plan.clock, plan.step, plan.ranks)
         return self
 
     def clear(self) -> None:
@@ -45,7 +48,7 @@ class Recorder:
         tape.chunks, tape.since = [], plan.step
         if tape.journal:
             tape.journal = tape.journal.rewound()
-            tape.write(plan.clock, plan.step)
+            tape.write(plan.clock, plan.step, plan.ranks)
 
     def __repr__(self) -> str:
         what = "synapses onto" if isinstance(self._log, SynapseLog) else "neurons of"

@@ -7,6 +7,7 @@ units, steps as integers. Random streams need only their keys, since draws are a
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ from neurode.spiking.engine.drives import Drive, NoiseDrive, PoissonDrive, Sched
 from neurode.spiking.engine.group import Group
 from neurode.spiking.engine.learning import Learning
 from neurode.spiking.engine.pathway import Pathway
+from neurode.spiking.engine.pieces import Piece, piece_of
 from neurode.spiking.engine.recording import SpikeLog, SynapseLog
 from neurode.spiking.equations.model import Model
 from neurode.spiking.population import Population
@@ -30,19 +32,26 @@ if TYPE_CHECKING:
     from neurode.spiking.network import Network
 
 KIND = "a spiking network"
-VERSION = 1
+VERSION = 2
+_SAVING = "saving the network"
 Record = dict[str, Any]
 
 
 def save(net: Network, path: PathLike) -> None:
-    writer = _Writer(net, Path(path).resolve())
+    """The first rank writes. It fetches the others' synapses one array at a time."""
+    net._simulation.share_state()
+    ranks, writer = net._plan.ranks, _Writer(net, Path(path).resolve())
     record = writer.network()
-    try:
-        save_archive(path, KIND, VERSION, writer.arrays, record)
-    except (TypeError, ValueError) as error:
-        raise NeurodeError(
-            f"The network's notes cannot be saved: {error}. Keep to what JSON holds."
-        ) from None
+
+    def write(arrays: Mapping[str, ArrayLike]) -> None:
+        try:
+            save_archive(path, KIND, VERSION, arrays, record)
+        except (TypeError, ValueError) as error:
+            raise NeurodeError(
+                f"The network's notes cannot be saved: {error}. Keep to what JSON holds."
+            ) from None
+
+    ranks.hand_in(writer.arrays, write, _SAVING)
 
 
 class _Writer:
@@ -65,13 +74,16 @@ class _Writer:
         }
 
     def _keep(self, **arrays: ArrayLike) -> dict[str, str]:
-        """Store arrays, and give the name under which each went."""
-        names = {name: str(len(self.arrays) + k) for k, name in enumerate(arrays)}
+        return self._keep_all(arrays)
+
+    def _keep_all(self, arrays: Mapping[str, ArrayLike]) -> dict[str, str]:
+        """Store arrays that all ranks have alike, and give the name under which each went."""
+        return {} if self._plan.ranks.index else self._keep_own(arrays)
+
+    def _keep_own(self, arrays: Mapping[str, ArrayLike]) -> dict[str, str]:
+        names = {name: f"{self._plan.ranks.index}.{len(self.arrays) + k}" for k, name in enumerate(arrays)}
         self.arrays |= {names[name]: array for name, array in arrays.items()}
         return names
-
-    def _keep_all(self, arrays: dict[str, Any]) -> dict[str, str]:
-        return {name: self._keep(array=array)["array"] for name, array in arrays.items()}
 
     def _group(self, group: Group) -> Record:
         model = group.model
@@ -105,17 +117,27 @@ class _Writer:
         return record | {"kind": "noise", "decay": drive.decay, "key": drive.key} | arrays
 
     def _pathway(self, pathway: Pathway) -> Record:
-        synapses, (first, table) = pathway.synapses, pathway.synapses.runs
         plain = ("variable", "first_source", "first_target", "key", "first_step", "last_step", "draws")
         return {
             "source": self._plan.groups.index(pathway.source),
             "target": self._plan.groups.index(pathway.target),
             **{name: getattr(pathway, name) for name in plain},
-            **self._keep(targets=synapses.targets, weights=synapses.weights, runs_per_source=np.diff(first)),
-            **self._keep(run_lengths=table[:, 1] - table[:, 0], run_delays=table[:, 2]),
-            **({} if synapses.stored_at is None else self._keep(stored_at=synapses.stored_at)),
+            "pieces": self._plan.ranks.gather(self._piece(piece_of(pathway, self._plan)), _SAVING),
             "learning": pathway.learning and self._learning(pathway.learning),
         }
+
+    def _piece(self, piece: Piece) -> Record:
+        synapses, runs = piece.synapses, piece.synapses.runs
+        arrays = {
+            "targets": synapses.targets,
+            "weights": synapses.weights,
+            "runs_per_source": np.diff(runs.first),
+            "run_lengths": runs.lengths(),
+            "run_delays": runs.table[:, 2],
+            **({} if piece.listed_at is None else {"listed_at": piece.listed_at}),
+        }
+        span = {"start": piece.span.start, "stop": piece.span.stop}
+        return span | {"arrays": self._keep_own(arrays), "values": self._keep_own(piece.values)}
 
     def _learning(self, learning: Learning) -> Record:
         model, modulator = learning.model, learning.modulator
@@ -123,7 +145,6 @@ class _Writer:
             "model": _model(model) | {"statements": model.statements, "to": model.to},
             "targets": learning.targets,
             "individual": [name for name, scope in learning.scopes.items() if scope == "synapse"],
-            "values": self._keep_all(learning.values),
             "initial": learning.initial,
             "active": learning.active,
         }
@@ -144,10 +165,10 @@ class _Writer:
                 **{side: self._selection(cells._group, cells.ids) for side, cells in sides.items()},
             }
         log = part._log
-        log.tape.write(self._plan.clock, self._plan.step)
+        log.tape.write(self._plan.clock, self._plan.step, self._plan.ranks)
         record: Record = {"since": log.tape.since, "rows": self._keep_all(log.tape.unwritten())}
         if journal := log.tape.journal:
-            journal.sync()
+            self._plan.ranks.once(journal.sync, _SAVING)
             if journal.path == self._path:
                 raise NeurodeError(
                     f"{part.name!r} streams to {self._path}. Save the network under another name."

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from neurode.errors import NeurodeError
 from neurode.spiking.clock import SLACK, Clock
 from neurode.spiking.distributions import Distribution
-from neurode.spiking.engine.synapses import LONGEST_DELAY, Drawn, Values
+from neurode.spiking.engine.runs import LONGEST_DELAY
+from neurode.spiking.engine.synapses import Drawn, Values
 from neurode.support.randomness import uniforms
 from neurode.units import Unit, second, to_si
 

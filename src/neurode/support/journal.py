@@ -71,7 +71,8 @@ class Journal:
         """A writer that starts again after the first block."""
         return replace(self, last=ROOT)
 
-    def append(self, arrays: Mapping[str, ArrayLike], metadata: Mapping[str, Any]) -> None:
+    def append(self, arrays: Mapping[str, ArrayLike], metadata: Mapping[str, Any]) -> int:
+        """Returns the place of the new block."""
         with writing(self.path), self._open("r+b") as file:
             if (end := file.seek(0, os.SEEK_END)) != self._known_end:
                 ends = {place: place + _FRAME.size + length for place, length, _ in _frames(file, self.path)}
@@ -81,6 +82,7 @@ class Journal:
             file.seek(end)
             file.write(block := self._block(self.last, arrays, metadata))
         self.last, self._known_end = end, end + len(block)
+        return self.last
 
     def sync(self) -> None:
         """Make sure that what was appended would outlast a power cut."""

@@ -52,16 +52,16 @@ def silenced() -> Iterator[None]:
 
 
 @contextmanager
-def deferred_interrupt() -> Iterator[None]:
-    """Hold Ctrl-C back until the block ends."""
+def deferred_interrupt() -> Iterator[list[int]]:
+    """Hold Ctrl-C back until the block ends. Meanwhile it waits in the list that this gives."""
     previous = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(previous):
-        yield
-        return
     waiting: list[int] = []
+    if threading.current_thread() is not threading.main_thread() or not callable(previous):
+        yield waiting
+        return
     signal.signal(signal.SIGINT, lambda number, frame: waiting.append(number))
     try:
-        yield
+        yield waiting
     finally:
         signal.signal(signal.SIGINT, previous)
     if waiting:

@@ -17,6 +17,13 @@ def stable_order(keys: NDArray[np.int64]) -> NDArray[np.intp]:
     return np.asarray(packed, np.intp)
 
 
+def inverse(order: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Where each number stands in a permutation."""
+    places = np.zeros_like(order)
+    places[order] = np.arange(len(order))
+    return places
+
+
 def first_occurrences(keys: NDArray[np.int64]) -> NDArray[np.bool_]:
     """Whether each key is the first of its value."""
     order, is_first = stable_order(keys), np.empty(len(keys), bool)

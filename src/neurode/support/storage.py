@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, BinaryIO, NamedTuple, TypeAlias
@@ -19,6 +19,7 @@ from neurode.support.arguments import expect
 from neurode.support.memory import require_memory
 
 PathLike: TypeAlias = str | os.PathLike[str]
+Skip: TypeAlias = Callable[[dict[str, Any]], Collection[str]]  # from the metadata, the arrays not to read
 
 _HEADER = "neurode.json"
 _WRITE_FIXES = {
@@ -111,12 +112,14 @@ def write_archive(
                 np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
 
 
-def load_archive(path: PathLike, kind: str, newest_version: int) -> Archive:
+def load_archive(path: PathLike, kind: str, newest_version: int, skip: Skip | None = None) -> Archive:
     """Read what `save_archive` wrote, refusing another kind or a newer version before any array."""
-    return read_archive(path, path, kind, newest_version)
+    return read_archive(path, path, kind, newest_version, skip)
 
 
-def read_archive(source: PathLike | BinaryIO, path: PathLike, kind: str, newest_version: int) -> Archive:
+def read_archive(
+    source: PathLike | BinaryIO, path: PathLike, kind: str, newest_version: int, skip: Skip | None = None
+) -> Archive:
     """`path` names the source in messages."""
     with _open_npz(source, path) as archive:
         if _HEADER not in archive.namelist():
@@ -127,7 +130,10 @@ def read_archive(source: PathLike | BinaryIO, path: PathLike, kind: str, newest_
         check_version(path, header["version"], newest_version)
         if any(member.comment for member in archive.infolist()):
             raise ValueError("A damaged entry hides the next ones.")
-        return Archive(header["version"], _read_arrays(archive, path), dict(header["metadata"]))
+        metadata = dict(header["metadata"])
+        return Archive(
+            header["version"], _read_arrays(archive, path, skip(metadata) if skip else ()), metadata
+        )
 
 
 def load_foreign_arrays(path: PathLike) -> dict[str, NDArray[Any]] | None:
@@ -201,10 +207,13 @@ def _unpacking(path: PathLike, what: str) -> Iterator[None]:
         raise FileError(f"{path} is damaged, cut short or not {what}. Copy or save it again.") from error
 
 
-def _read_arrays(archive: zipfile.ZipFile, path: PathLike) -> dict[str, NDArray[Any]]:
-    _require_room(sum(member.file_size for member in archive.infolist()), path)
+def _read_arrays(
+    archive: zipfile.ZipFile, path: PathLike, skipped: Collection[str] = ()
+) -> dict[str, NDArray[Any]]:
+    members = [each for each in archive.infolist() if each.filename.removesuffix(".npy") not in skipped]
+    _require_room(sum(member.file_size for member in members), path)
     arrays = {}
-    for member in archive.infolist():
+    for member in members:
         with archive.open(member) as file:  # opening any member checks its name
             if member.filename.endswith(".npy"):
                 arrays[member.filename.removesuffix(".npy")] = _read_array(file)

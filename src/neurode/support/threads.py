@@ -17,9 +17,13 @@ Result = TypeVar("Result")
 _ALLOWED_CORES = ContextVar("allowed_cores", default=sys.maxsize)
 
 
+def own_cores() -> set[int]:
+    """Those that this process may run on."""
+    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))
+
+
 def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, _ALLOWED_CORES.get())
+    return min(len(own_cores()), _ALLOWED_CORES.get())
 
 
 @contextmanager

@@ -27,9 +27,14 @@ _SMALLEST_TILE = 2 * BLOCK
 _CLEAR_GAIN = 0.96
 
 
-def neurons_to_update(groups: list[Group]) -> int:
+def emitted_here(plan: Plan, group: Group) -> range:
+    """Spikes that depend on no input cost less to make on every rank than to send."""
+    return range(group.size) if group.replay is not None or fixed_chance(group) else plan.own(group)
+
+
+def neurons_to_update(plan: Plan, groups: list[Group]) -> int:
     """Those that fire by a fixed chance cost nothing until they do, and are never cut."""
-    return sum(group.size for group in groups if not fixed_chance(group))
+    return sum(len(emitted_here(plan, group)) for group in groups if not fixed_chance(group))
 
 
 def cut(plan: Plan, loads: Loads, tiles: int) -> Tiles:
@@ -44,19 +49,21 @@ def cut(plan: Plan, loads: Loads, tiles: int) -> Tiles:
         alike.setdefault(kind, []).append(group)
     bounds = {}
     for turn, groups in enumerate(alike.values()):
-        own = [loads.get(group, _updates(group)) for group in groups]
+        own = [loads.get(group, _updates(plan, group)) for group in groups]
         work = np.concatenate(own)
-        pieces = min(tiles, max(1, neurons_to_update(groups) // _SMALLEST_TILE))
+        pieces = min(tiles, max(1, neurons_to_update(plan, groups) // _SMALLEST_TILE))
         shares = np.clip((np.arange(tiles + 1) - turn % (tiles - pieces + 1)) / pieces, 0, 1)
         blocks = np.searchsorted(work.cumsum() - work / 2, shares * work.sum())
         for group, start in zip(groups, np.cumsum([0, *map(len, own)]), strict=False):
-            bounds[group] = np.clip((blocks - start) * BLOCK, 0, group.size)
+            here = emitted_here(plan, group)
+            inner = np.clip(here.start + (blocks - start) * BLOCK, here.start, here.stop)
+            bounds[group] = np.concatenate([[0], inner, [group.size]])
     return bounds
 
 
 def better_loads(plan: Plan, loads: Loads, tiles: int) -> Loads | None:
     """A new estimate, if the tiles that follow from it would be clearly faster than those from `loads`."""
-    measured = {group: _updates(group) for group in plan.groups}
+    measured = {group: _updates(plan, group) for group in plan.groups}
     for pathway in plan.pathways:
         measured[pathway.target] += _deliveries(pathway, plan.step)
 
@@ -70,8 +77,9 @@ def better_loads(plan: Plan, loads: Loads, tiles: int) -> Loads | None:
     return measured if is_better else None
 
 
-def _updates(group: Group) -> NDArray[np.float64]:
-    return np.diff([*range(0, group.size, BLOCK), group.size]).astype(np.float64)
+def _updates(plan: Plan, group: Group) -> NDArray[np.float64]:
+    here = emitted_here(plan, group)
+    return np.diff([*here[::BLOCK], here.stop]).astype(np.float64)
 
 
 def _deliveries(pathway: Pathway, now: int) -> NDArray[np.float64]:

@@ -9,12 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurode.spiking.engine.buffers import round_up, zeros
+from neurode.spiking.engine.pathway import Pathway
+from neurode.spiking.engine.runs import NO_RUNS, RUN_WORDS, Runs
 from neurode.spiking.engine.share import BLOCK, Share
-from neurode.spiking.engine.synapses import RUN_WORDS, Synapses
+from neurode.spiking.engine.synapses import Synapses
 from neurode.support.native import Call, kernel
 from neurode.support.native.primitives import add_bits, assume_no_overlap, prefer_wide_vectors, prefetch
 
 _SPARSEST = 1 / 16
+_CHOOSING = "preparing to run"
 _ROWS_AT_ONCE = 4
 _MOST_COUNTED = 252  # rows before a byte could overflow
 
@@ -24,6 +27,7 @@ class Bitmap(NamedTuple):
 
     words: NDArray[np.int64]
     first: int
+    runs: Runs
 
     @property
     def is_empty(self) -> bool:
@@ -39,17 +43,29 @@ class Bitmap(NamedTuple):
         )
 
 
-NO_BITMAP = Bitmap(np.zeros((1, 0), np.int64), 0)
+_NO_BITMAP = Bitmap(np.zeros((1, 0), np.int64), 0, NO_RUNS)
 
 
-def make_bitmap(synapses: Synapses, first_target: int) -> Bitmap:
-    """The synapses as bits, or NO_BITMAP if they are sparse or repeat a pair."""
-    table, shift = synapses.runs.table, first_target % BLOCK
-    width = round_up(shift + int(synapses.targets.max(initial=0)) + 1, BLOCK) // BLOCK
-    runs = len(table) if len(synapses) >= _SPARSEST * len(table) * width * BLOCK else 0
-    words = zeros((runs + 1, width), np.int64)
-    repeats = _set_bits(table, runs, synapses.targets, shift, words, width)
-    return NO_BITMAP if repeats or not runs else Bitmap(words, first_target - shift)
+def bitmap_of(pathway: Pathway) -> Bitmap:
+    """The synapses as bits. It is empty if their weights differ, they are sparse or they repeat a pair."""
+    synapses = pathway.synapses
+    if pathway.learning or synapses.ranks.any(len(synapses.weights) != 1, _CHOOSING):
+        return _NO_BITMAP
+    return synapses.derived("bitmap", lambda: _make_bitmap(synapses, pathway.first_target))
+
+
+def _make_bitmap(synapses: Synapses, first_target: int) -> Bitmap:
+    """Counting and adding round differently. So ranks make the choice, and the rows, that one would."""
+    ranks, reach = synapses.ranks, synapses.reach
+    stop, longest = np.max(ranks.gather((reach.stop, len(synapses.runs.table)), _CHOOSING), axis=0)
+    most_runs = synapses.total / (_SPARSEST * round_up(first_target % BLOCK + max(1, int(stop)), BLOCK))
+    runs = synapses.runs_of_all() if longest <= most_runs else NO_RUNS
+    rows = len(runs.table) if len(runs.table) <= most_runs else 0
+    first = (first_target + reach.start) // BLOCK * BLOCK
+    width = round_up(first_target + reach.stop - first, BLOCK) // BLOCK
+    words = zeros((rows + 1, width), np.int64)
+    repeats = _set_bits(runs.table, rows, synapses.targets, first_target - first, words, width)
+    return _NO_BITMAP if ranks.any(bool(repeats), _CHOOSING) or not rows else Bitmap(words, first, runs)
 
 
 @kernel

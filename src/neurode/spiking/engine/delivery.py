@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neurode.spiking.engine.bitmap import NO_BITMAP, make_bitmap
+from neurode.spiking.engine.bitmap import Bitmap
 from neurode.spiking.engine.buffers import zeros
 from neurode.spiking.engine.pathway import Pathway
 from neurode.spiking.engine.ring import Ring, slot_of
-from neurode.spiking.engine.search import count_up_to
+from neurode.spiking.engine.runs import LOOK_AHEAD, RUN_WORDS
 from neurode.spiking.engine.share import Share
-from neurode.spiking.engine.synapses import LOOK_AHEAD, RUN_WORDS, Runs
 from neurode.support.memory import CACHE_LINE
 from neurode.support.native import Call, inline, kernel
 from neurode.support.native.primitives import item_size, prefetch
@@ -30,16 +29,13 @@ _LINES_AHEAD = 24  # of a longer run, the processor fetches the rest by itself
 class Arrivals:
     """One worker's view of a pathway. `collect` fills `due` with a count of runs, and then the runs."""
 
-    def __init__(self, pathway: Pathway, ring: Ring, share: Share) -> None:
-        self._pathway, self._share, synapses = pathway, share, pathway.synapses
-        self._is_uniform = len(synapses.weights) == 1 and not pathway.learning
-        self._bitmap = NO_BITMAP
-        if self._is_uniform:
-            self._bitmap = synapses.derived("bitmap", lambda: make_bitmap(synapses, pathway.first_target))
-        span = (share.start, share.stop) if self._bitmap.is_empty else (0, pathway.target.size)
-        self.runs = runs = synapses.derived(
-            (share.team.workers, share.worker), lambda: _runs_within(pathway, *span), span
-        )
+    def __init__(self, pathway: Pathway, bitmap: Bitmap, ring: Ring, share: Share) -> None:
+        self._pathway, self._bitmap, self._share, synapses = pathway, bitmap, share, pathway.synapses
+        span = range(share.start - pathway.first_target, share.stop - pathway.first_target)
+        self.runs = runs = bitmap.runs
+        if bitmap.is_empty:
+            owner = share.team.workers, share.worker
+            self.runs = runs = synapses.derived(owner, lambda: synapses.runs_within(span), span)
 
         shortest, longest = synapses.delay_range
         days = 1 << (longest - shortest).bit_length()
@@ -59,8 +55,9 @@ class Arrivals:
     def deliver(self, target: NDArray[Any]) -> Call:
         """Adds the weights of static synapses to `target`."""
         synapses, own = self._pathway.synapses, target[self._pathway.first_target :]
-        by_list = _deliver.bind(0, self.due, synapses.targets, synapses.weights, self._is_uniform, own)
-        if not self._is_uniform:
+        is_uniform = len(synapses.weights) == 1
+        by_list = _deliver.bind(0, self.due, synapses.targets, synapses.weights, is_uniform, own)
+        if not is_uniform:
             return by_list
         # Both are compiled now, since a mere change of size can call for the other.
         by_bits = self._bitmap.call(self._share, self.due, synapses.weights, target)
@@ -70,40 +67,6 @@ class Arrivals:
         """The calendar knows nothing of the spikes in flight at step `now`."""
         self._booked[:] = 0
         self._is_complete_from[0] = now + 1 + self._longest_wait
-
-
-def _runs_within(pathway: Pathway, start: int, stop: int) -> Runs:
-    """The runs, cut down to a range of targets. All targets need no cut, but get its kernel compiled."""
-    runs, is_whole = pathway.synapses.runs, (start, stop) == (0, pathway.target.size)
-    cut = Runs(np.empty_like(runs.first), np.empty((0 if is_whole else len(runs.table), 3), np.int32))
-    sources, targets = 0 if is_whole else len(runs.first) - 1, pathway.synapses.targets
-    low, high = start - pathway.first_target, stop - pathway.first_target
-    count = _cut_runs(runs.first, runs.table, sources, targets, low, high, cut.first, cut.table)
-    return runs if is_whole else Runs(cut.first, cut.table[:count])
-
-
-@kernel
-def _cut_runs(
-    first: NDArray[np.int64],
-    table: NDArray[np.int32],
-    sources: int,
-    targets: NDArray[Any],
-    low: int,
-    high: int,
-    cut_first: NDArray[np.int64],
-    cut: NDArray[np.int32],
-) -> int:
-    count = 0
-    for source in range(sources):
-        cut_first[source] = count
-        for run in range(first[source], first[source + 1]):
-            start = count_up_to(targets, int(table[3 * run]), int(table[3 * run + 1]), low - 1)
-            stop = count_up_to(targets, start, int(table[3 * run + 1]), high - 1)
-            if start < stop:
-                cut[3 * count], cut[3 * count + 1], cut[3 * count + 2] = start, stop, table[3 * run + 2]
-                count += 1
-    cut_first[sources] = count
-    return count
 
 
 @kernel

@@ -7,9 +7,10 @@ for a moment, and kept only while they are faster. Failed trials become ever rar
 import math
 from typing import NamedTuple
 
+from neurode.support.ranks import Ranks
 from neurode.support.threads import idle_cores, usable_cores
 
-_NEURONS_WORTH_A_THREAD = 256
+_NEURONS_WORTH_A_THREAD, _NEURONS_SURELY_WORTH_A_THREAD = 256, 2048
 # All in seconds.
 _GUESS_FOR_A_NEURON = 2e-9  # in one step; it only sizes the first slice
 _SLICE = 0.04  # how soon Ctrl-C and progress get their turn
@@ -23,8 +24,10 @@ _PATIENCE = 2  # times as long as one worker would take
 _STEPS_TO_SETTLE = 64  # after a switch, spikes in flight take a slower path
 
 
-def worker_choices(neurons: int) -> list[int]:
+def worker_choices(neurons: int, ranks: Ranks) -> list[int]:
     """The numbers of workers worth trying, ascending."""
+    if ranks.count > 1:  # ranks wait for each other, so a trial would tell nothing
+        return [min(ranks.cores, max(1, neurons // _NEURONS_SURELY_WORTH_A_THREAD))]
     most = min(usable_cores(), max(1, neurons // _NEURONS_WORTH_A_THREAD))
     return sorted({most >> halvings for halvings in range(most.bit_length())})
 

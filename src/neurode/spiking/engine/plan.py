@@ -6,16 +6,25 @@ from neurode.spiking.clock import Clock
 from neurode.spiking.engine.group import Group
 from neurode.spiking.engine.pathway import Pathway
 from neurode.spiking.engine.recording import Log
+from neurode.spiking.engine.share import own_neurons
+from neurode.support.ranks import Ranks
+
+RUNNING = "running the network"
 
 
 @dataclass(eq=False)
 class Plan:
     clock: Clock
     precision: str
+    ranks: Ranks
     step: int = 0  # the last one done
     groups: list[Group] = field(default_factory=list)
     pathways: list[Pathway] = field(default_factory=list)
     logs: list[Log] = field(default_factory=list)
+
+    def own(self, group: Group) -> range:
+        """The neurons that this rank looks after, with all synapses onto them."""
+        return own_neurons(group.size, self.groups.index(group), self.ranks)
 
     def received_by(self, group: Group) -> frozenset[str]:
         """The variables of a group that spikes are added to."""

@@ -11,17 +11,26 @@ from neurode.spiking.engine.delivery import Arrivals
 from neurode.spiking.engine.learning import Learning, Modulator
 from neurode.spiking.engine.pathway import Pathway
 from neurode.spiking.engine.ring import Ring, slot_of
+from neurode.spiking.engine.runs import LOOK_AHEAD
 from neurode.spiking.engine.share import Share
-from neurode.spiking.engine.synapse_codegen import SYNAPSES_AHEAD, generate_event
-from neurode.spiking.engine.synapses import LOOK_AHEAD, Synapses
+from neurode.spiking.engine.synapse_codegen import SKIPPED, SYNAPSES_AHEAD, generate_event
+from neurode.spiking.engine.synapses import Synapses
 from neurode.spiking.equations.expression import evaluate
+from neurode.spiking.equations.parser import draws_in
 from neurode.support.native import Call, kernel, kernel_from_source
 
 
 class PlasticShare:
     """Workers drift apart by a few steps, so each keeps its own copy of what belongs to the sources."""
 
-    def __init__(self, pathway: Pathway, learning: Learning, share: Share, arrivals: Arrivals) -> None:
+    def __init__(
+        self,
+        pathway: Pathway,
+        learning: Learning,
+        share: Share,
+        arrivals: Arrivals,
+        skipped: NDArray[np.int64],
+    ) -> None:
         self._pathway, self._learning, self._share, self._arrivals = pathway, learning, share, arrivals
         synapses = pathway.synapses
         starts, scopes = synapses.runs.table[:, 0], learning.scopes
@@ -29,6 +38,7 @@ class PlasticShare:
         self._copied = [name for name in scopes if scopes[name] == "source" and share.team.workers > 1]
         self.arrays = {name: learning.array(name, synapses) for name in scopes if scopes[name] != "shared"}
         self.arrays |= {name: zeros(len(synapses.runs.table), learning.precision) for name in self._copied}
+        self.arrays[SKIPPED] = skipped
         self._opening: list[Call] = []
 
     def take_up(self, now: int) -> None:
@@ -109,6 +119,13 @@ class PlasticShare:
             0, learning.clock.steps_per_second, key, shared, rates, epochs, *own_arguments,
             *(self.arrays[name] for name in code.arrays),
         )  # fmt: skip
+
+
+def skipped_by(pathway: Pathway) -> NDArray[np.int64]:
+    """A rule draws by a synapse's place in storage, which must be the place that it has on one rank."""
+    events = pathway.learning.model.events.values() if pathway.learning else []
+    draws = any(draws_in(value.symbols) for writes in events for value in writes.values())
+    return pathway.synapses.skipped() if draws else np.zeros(0, np.int64)
 
 
 def _by_target(synapses: Synapses, targets: int) -> tuple[NDArray[np.int64], NDArray[np.int32]]:

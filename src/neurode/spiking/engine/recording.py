@@ -12,6 +12,7 @@ from neurode.spiking.engine.group import Group, Spikes
 from neurode.spiking.engine.pathway import Pathway
 from neurode.spiking.equations.expression import Expression
 from neurode.support.journal import Journal
+from neurode.support.ranks import Ranks
 
 Chunk: TypeAlias = dict[str, NDArray[Any]]
 _SECONDS_BETWEEN_WRITES = 1.0
@@ -65,9 +66,10 @@ class Tape:
             or time.monotonic() > self._written_at + _SECONDS_BETWEEN_WRITES
         )
 
-    def write(self, clock: Clock, now: int) -> None:
-        if self.journal:
-            self.journal.append(self.unwritten(), {"observed": self.observed(clock, now)})
+    def write(self, clock: Clock, now: int, ranks: Ranks) -> None:
+        if journal := self.journal:
+            rows, metadata = self.unwritten(), {"observed": self.observed(clock, now)}
+            journal.last = ranks.once(lambda: journal.append(rows, metadata), "writing a recording")
             self.chunks, self._unwritten_bytes, self._written_at = [], 0, time.monotonic()
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from neurode.connectivity import Wiring
 from neurode.spiking.engine.learning import Learning
 from neurode.spiking.engine.pathway import Pathway
-from neurode.spiking.engine.synapses import LONGEST_DELAY, Synapses
+from neurode.spiking.engine.synapses import Synapses
 from neurode.support.memory import require_memory
 from neurode.support.sorting import places_in
 
@@ -67,7 +67,7 @@ def rewire(pathway: Pathway, new: Listed, span: tuple[int, int], step: int, thre
     delays = new.delays[0, ...] if _all_equal(new.delays) else new.delays
     synapses = Synapses.build(wiring, weights, delays, precision, threads)
     if learning:
-        before = places_in(_run_names(old), _run_names(synapses))
+        before = places_in(old.runs.names(), synapses.runs.names())
         for name, array in list(learning.values.items()):
             if learning.scopes[name] == "synapse":
                 learning.values[name] = synapses.in_storage_order(new.values[name]).astype(precision)
@@ -83,8 +83,3 @@ def _kept_per_synapse(learning: Learning) -> list[str]:
 
 def _all_equal(values: NDArray[Any]) -> bool:
     return len(values) > 0 and values.min() == values.max()
-
-
-def _run_names(synapses: Synapses) -> NDArray[np.int64]:
-    """For each run, an ascending number made of its source and delay."""
-    return synapses.source_of_runs() * (LONGEST_DELAY + 1) + synapses.runs.table[:, 2]

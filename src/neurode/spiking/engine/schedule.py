@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from neurode.spiking.engine.bitmap import bitmap_of
 from neurode.spiking.engine.delivery import Arrivals
+from neurode.spiking.engine.exchange import Exchange
 from neurode.spiking.engine.group import Group
 from neurode.spiking.engine.neurons import Neurons
 from neurode.spiking.engine.pathway import Pathway
-from neurode.spiking.engine.plastic import PlasticShare
+from neurode.spiking.engine.plastic import PlasticShare, skipped_by
 from neurode.spiking.engine.recording import StateLog
 from neurode.spiking.engine.ring import Emitter
 from neurode.spiking.engine.sampling import SampleBuffer, SpikeBuffer
@@ -35,8 +37,12 @@ class Schedule:
         emitters: Mapping[Group, Emitter],
         pathways: list[Pathway],
         buffers: list[SpikeBuffer | SampleBuffer],
+        exchange: Exchange | None,
     ) -> None:
-        self.team = team
+        self.team, self._exchange = team, exchange
+        # Every rank has a say in these, also one with no share of the targets.
+        self._bitmaps = {pathway: bitmap_of(pathway) for pathway in pathways}
+        self._skipped = {pathway: skipped_by(pathway) for pathway in pathways}
         self._emitters, self._pathways, self._buffers = emitters, pathways, buffers
         self._neurons = {group: each for group, each in emitters.items() if isinstance(each, Neurons)}
         self._arrivals: list[Arrivals] = []
@@ -78,15 +84,17 @@ class Schedule:
             *phases.late_arrivals,
             *phases.learning,
             *(call for each in buffers for call in self._record(each, shares, phases)),
+            *([team.exchange(self._exchange.calls())] if self._exchange and not worker else []),
         ]
 
     def _add_pathway(self, pathway: Pathway, share: Share, phases: _Phases) -> None:
-        arrivals = Arrivals(pathway, self._emitters[pathway.source].ring, share)
+        arrivals = Arrivals(pathway, self._bitmaps[pathway], self._emitters[pathway.source].ring, share)
         target, is_early = None, False
         if pathway.variable:
             target, is_early = self._neurons[pathway.target].entrance(pathway.variable)
         if learning := pathway.learning:
-            plastic = phases.plastic[pathway] = PlasticShare(pathway, learning, share, arrivals)
+            plastic = PlasticShare(pathway, learning, share, arrivals, self._skipped[pathway])
+            phases.plastic[pathway] = plastic
             self._plastic.append(plastic)
             phases.opening += plastic.rescaling()
             phases.learning += plastic.on_post(self._emitters[pathway.target].ring)

@@ -20,7 +20,8 @@ from neurode.support.native.primitives import atomic_min, call, load_acquire, st
 from neurode.support.threads import usable_cores, yield_address
 
 # The words of `Team.control`. Each worker's published step follows on cache lines of its own.
-_END, _HORIZON, _DEADLINE = range(3)
+_END, _HORIZON, _DEADLINE, _WISH, _ENDING = range(5)
+_NEVER = 2**62
 _SPACING = 2 * CACHE_LINE // 8
 _SPINS_BEFORE_YIELDING = 20_000
 
@@ -32,8 +33,7 @@ class Routine:
 
     def __init__(self, calls: Sequence[Call], control: NDArray[np.int64]) -> None:
         self._calls = calls
-        table = np.array([(each.entry, each.address) for each in calls], dtype=np.int64)
-        self._loop = _repeat.bind(0, table, len(calls), control)
+        self._loop = _repeat.bind(0, _table_of(calls), len(calls), control)
 
     def run(self, first_step: int) -> None:
         self._loop.block[0] = first_step
@@ -41,29 +41,42 @@ class Routine:
 
 
 class Team:
-    """Workers that run their routines side by side, none more than `lead` steps ahead of another."""
+    """Workers that run their routines side by side, none more than `lead` steps ahead of another.
 
-    def __init__(self, workers: int, lead: int) -> None:
-        self.workers, self._lead = workers, lead
-        self.control: NDArray[np.int64] = zeros(_SPACING * (workers + 1), np.int64)
+    With `has_partners`, the other ranks count as one more worker, whose spikes an exchange publishes.
+    """
+
+    def __init__(self, workers: int, lead: int, has_partners: bool) -> None:
+        self.workers, self.lead = workers, lead
+        self._publishers = workers + has_partners
+        self.control: NDArray[np.int64] = zeros(_SPACING * (self._publishers + 1), np.int64)
         self.control[_HORIZON] = lead + 1 if workers > 1 else 0
+        self.control[_ENDING] = _WISH if has_partners else _END
         self._published = self.control[_SPACING::_SPACING]
+        self.exchanged = self.control[-_SPACING:]  # begins with the last step whose spikes were exchanged
+        self._exchange: list[Call] = []
 
     def publish(self, worker: int) -> list[Call]:
         return self._unless_alone(_publish.bind(0, self.control, _SPACING * (worker + 1)))
 
     def wait(self) -> list[Call]:
         """Holds a worker until all have published the spikes of `lead` steps ago."""
+        return self._unless_alone(self._waiting(self.lead, self._publishers))
+
+    def exchange(self, calls: list[Call]) -> Call:
+        """Makes `calls` every `lead` steps and at the end, once all workers have published."""
+        self._exchange = [self._waiting(0, self.workers), *calls, *self.publish(self.workers)]
+        table = _table_of(self._exchange)
+        return _at_intervals.bind(0, table, len(table), self.control, self.exchanged, self.lead)
+
+    def _waiting(self, delay: int, publishers: int) -> Call:
         spins = _SPINS_BEFORE_YIELDING if self.workers <= usable_cores() else 0
         give_way, clock = yield_address(), ctypes.cast(_CLOCK, ctypes.c_void_p).value or 0
-        known = zeros(1, np.int64)
-        return self._unless_alone(
-            _wait.bind(0, self._lead, self.control, self.workers, known, spins, give_way, clock)
-        )
+        return _wait.bind(0, delay, self.control, publishers, zeros(1, np.int64), spins, give_way, clock)
 
     def _unless_alone(self, call: Call) -> list[Call]:
         """The call is made either way, so that a new number of threads compiles nothing."""
-        return [call] if self.workers > 1 else []
+        return [call] if self._publishers > 1 else []
 
     def run(
         self, routines: Sequence[Routine], now: int, steps: int, pool: Executor, patience: float = math.inf
@@ -73,7 +86,7 @@ class Team:
         Workers that find themselves waiting after `patience` seconds end the run early.
         """
         self._published[:] = now
-        self.control[_END] = now + steps
+        self.control[_END], self.control[_WISH] = now + steps, _NEVER
         self.control[_DEADLINE] = time.perf_counter_ns() + int(patience * 1e9) if patience < math.inf else 0
         helpers = [pool.submit(routine.run, now + 1) for routine in routines[1:]]
         try:
@@ -84,19 +97,52 @@ class Team:
         return int(self.control[_END])
 
 
+def _table_of(calls: Sequence[Call]) -> NDArray[np.int64]:
+    return np.array([(each.entry, each.address) for each in calls], dtype=np.int64)
+
+
 @inline
 def end_soon(step: int, control: NDArray[np.int64]) -> None:
-    """End the run at the first step that no worker can have passed."""
-    atomic_min(control, _END, step + control[_HORIZON])
+    """End the run at the first step that no worker can have passed. Among ranks, that is only a wish."""
+    atomic_min(control, control[_ENDING], step + control[_HORIZON])
+
+
+@inline
+def wishes_to_end(control: NDArray[np.int64]) -> bool:
+    return load_acquire(control, _WISH) < _NEVER
+
+
+@inline
+def grant_end(step: int, control: NDArray[np.int64]) -> None:
+    """During an exchange, which no worker can finish the next step without."""
+    atomic_min(control, _END, step + 1)
+
+
+@inline
+def _call_all(step: int, calls: NDArray[np.int64], count: int) -> None:
+    for k in range(count):
+        store_at(calls[2 * k + 1], step)
+        call(calls[2 * k], calls[2 * k + 1])
 
 
 @kernel
 def _repeat(step: int, calls: NDArray[np.int64], count: int, control: NDArray[np.int64]) -> None:
     while step <= load_acquire(control, _END):
-        for k in range(count):
-            store_at(calls[2 * k + 1], step)
-            call(calls[2 * k], calls[2 * k + 1])
+        _call_all(step, calls, count)
         step += 1
+
+
+@kernel
+def _at_intervals(
+    step: int,
+    calls: NDArray[np.int64],
+    count: int,
+    control: NDArray[np.int64],
+    last: NDArray[np.int64],
+    interval: int,
+) -> None:
+    if step == min(last[0] + interval, control[_END]):
+        _call_all(step, calls, count)
 
 
 @kernel

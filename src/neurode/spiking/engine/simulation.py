@@ -1,19 +1,21 @@
 """A plan together with its program, which is made when needed and dropped when the plan changes."""
 
+import signal
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from typing import Any
 
+from neurode.errors import FileError, SimulationError
 from neurode.spiking.engine.balance import Loads, better_loads
 from neurode.spiking.engine.group import Group
-from neurode.spiking.engine.plan import Plan
+from neurode.spiking.engine.plan import RUNNING, Plan
 from neurode.spiking.engine.program import Program
 from neurode.spiking.engine.recording import SpikeLog, Tape
 from neurode.support.memory import require_memory
 from neurode.support.progress import Progress, deferred_interrupt
 from neurode.support.randomness import derive_key
-from neurode.support.threads import usable_cores
 
 _FIRST_BALANCING = 0.15  # seconds of running on several threads
 
@@ -35,7 +37,7 @@ class Simulation:
 
     @property
     def build_threads(self) -> int:
-        return self.threads or usable_cores()
+        return self.threads or self.plan.ranks.cores
 
     def key(self, *path: int | str) -> int:
         return derive_key(self.seed, *path)
@@ -68,31 +70,57 @@ class Simulation:
             self._program = Program(plan, self.threads, self._loads)
         return self._program
 
+    def prepare(self) -> None:
+        """Make the program, once it is sure that all ranks describe one network."""
+        plan = self.plan
+        values = [sorted(group.values.items()) for group in plan.groups]
+        inputs = [] if self._program else [(group.drives, group.replay) for group in plan.groups]
+        plan.ranks.agree((values, inputs, len(plan.logs)), "their neurons, input or recorders")
+        self.program()
+
     def run(self, steps: int, show_progress: bool, between_slices: Callable[[], None]) -> None:
-        plan, start = self.plan, self.plan.step
+        plan = self.plan
         kept = [log for log in plan.logs if not isinstance(log, SpikeLog) and not log.tape.journal]
         samples = sum(steps // log.every * log.tape.blank["values"].shape[1] for log in kept)
         fix = "Record fewer neurons, or less often with every=1 * ms, or to a file with stream_to(path)."
         require_memory(16 * samples, "The state recorded in this run", fix)
-        self.program()
+        plan.ranks.agree((plan.step, steps), "how long to run")
+        self.prepare()
         progress = Progress(f"Simulating {plan.clock.seconds(steps):g} s")
-        streams = [log.tape for log in plan.logs if log.tape.journal]
-        try:
-            while (before := plan.step) < start + steps:
-                with deferred_interrupt():
-                    started, workers = time.perf_counter(), self.program().advance(start + steps)
-                    if workers > 1:
-                        self._balance_if_due(time.perf_counter() - started)
-                    self._write([tape for tape in streams if tape.is_due])
-                self._steps_by_threads[workers] += plan.step - before
+        streams, end = [log.tape for log in plan.logs if log.tape.journal], plan.step + steps
+        with deferred_interrupt() as interrupts, closing(progress), self._finishing(streams):
+            while plan.step < end:
+                if plan.ranks.any(bool(interrupts), RUNNING):
+                    interrupts.append(signal.SIGINT)
+                    break
+                self._advance(end)
+                self._write([tape for tape in streams if plan.ranks.any(tape.is_due, RUNNING)])
                 between_slices()
-                if show_progress:
-                    progress.update((plan.step - start) / steps)
-        finally:
-            progress.close()
-            if streams:
-                with deferred_interrupt():
-                    self._write(streams)
+                if show_progress and not plan.ranks.index:
+                    progress.update(1 - (end - plan.step) / steps)
+
+    def share_state(self) -> None:
+        if self._program:
+            self._program.share_state()
+
+    def _advance(self, end: int) -> None:
+        before, started = self.plan.step, time.perf_counter()
+        workers = self.program().advance(end)
+        self._steps_by_threads[workers] += self.plan.step - before
+        if workers > 1 and self.plan.ranks.count == 1:
+            self._balance_if_due(time.perf_counter() - started)
+
+    @contextmanager
+    def _finishing(self, streams: list[Tape]) -> Iterator[None]:
+        """Leaves state and streams up to date, unless an error strikes that other ranks may not share."""
+        try:
+            yield
+        except (SimulationError, FileError):
+            self.share_state()
+            self._write(streams)
+            raise
+        self.share_state()
+        self._write(streams)
 
     def _balance_if_due(self, seconds_run: float) -> None:
         self._until_balancing -= seconds_run
@@ -104,7 +132,7 @@ class Simulation:
 
     def _write(self, tapes: list[Tape]) -> None:
         for tape in tapes:
-            tape.write(self.plan.clock, self.plan.step)
+            tape.write(self.plan.clock, self.plan.step, self.plan.ranks)
 
     def __getstate__(self) -> dict[str, Any]:
         self.editing()  # a program holds addresses, which mean nothing to a copy

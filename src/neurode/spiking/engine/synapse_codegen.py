@@ -58,6 +58,7 @@ _BY_TARGET = {
 """,
 }
 SYNAPSES_AHEAD = 48
+SKIPPED = "_skipped"
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,8 @@ def generate_event(
     fixed = [*(name for name, scope in scopes.items() if scope == "shared"), "dt", LEARNING]
     printer = Printer([*arrays, *factors, "t"], fixed)
     names = [printer.names[x] for x in arrays]
-    printer.names |= {x: f"{printer.names[x]}[_{scopes[x]}]" for x in arrays} | draw_code(draws, "_synapse")
+    printer.names |= {x: f"{printer.names[x]}[_{scopes[x]}]" for x in arrays}
+    printer.names |= draw_code(draws, f"(_synapse + {SKIPPED}[_source])")
     printer.names[SENT] = "_state[_target]"
     if SENT in writes:
         writes[SENT] = symbol(SENT) + writes[SENT]
@@ -116,8 +118,8 @@ def generate_event(
     head = _HEAD.format(
         imports=IMPORTS,
         precision=precision,
-        arrays=", ".join(names),
+        arrays=", ".join([*names, SKIPPED]),
         preamble=indented(1, preamble),
         **layout,
     )
-    return GeneratedEvent(head + loop, list(printer.constants), decaying, arrays)
+    return GeneratedEvent(head + loop, list(printer.constants), decaying, [*arrays, SKIPPED])

@@ -1,7 +1,4 @@
-"""The synapses of one projection, sorted by source, then delay, then target.
-
-The synapses of a source that share a delay form a run: they all fall due in the same step.
-"""
+"""The synapses of one projection, sorted by source, then delay, then target."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,15 +10,14 @@ from numpy.typing import NDArray
 
 from neurode.connectivity import Wiring
 from neurode.connectivity.wiring import offsets_from
+from neurode.spiking.engine.runs import NO_RUNS, Runs, run_table
 from neurode.support.native import kernel
 from neurode.support.randomness import bits, uniform
-from neurode.support.sorting import stable_order
+from neurode.support.ranks import ALONE, Ranks
+from neurode.support.sorting import inverse, stable_order
 from neurode.support.threads import map_in_threads
 
 Derived = TypeVar("Derived")
-LONGEST_DELAY = 2**20  # steps
-RUN_WORDS = 3  # in a list of runs that are due: the start, the stop, and the place in the table
-LOOK_AHEAD = 16 * RUN_WORDS  # kernels read this far past the end of such a list
 _BATCH = 2**16  # synapses and sources handled at a time: few enough to stay in the cache
 
 
@@ -36,19 +32,13 @@ class Drawn(NamedTuple):
 Values: TypeAlias = NDArray[Any] | Drawn
 
 
-class Runs(NamedTuple):
-    """Source s has the runs `table[first[s]:first[s + 1]]`, each a start, a stop and a delay."""
-
-    first: NDArray[np.int64]
-    table: NDArray[np.int32]
-
-
 @dataclass(eq=False)
 class Synapses:
     targets: NDArray[Any]
     weights: NDArray[Any]  # a single one if all are equal
     runs: Runs
     stored_at: NDArray[np.intp] | None  # the place of each listed synapse, unless listed by source and target
+    ranks: Ranks = field(default=ALONE, kw_only=True)
     _derived: dict[object, Any] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
@@ -60,8 +50,7 @@ class Synapses:
     def build(cls, wiring: Wiring, weights: Values, delays: Values, precision: str, threads: int) -> Self:
         """Takes over the wiring's array of targets."""
         offsets, targets, listed = wiring.offsets, wiring.targets, wiring.listed
-        has_arrays = any(isinstance(values, np.ndarray) and values.ndim for values in (weights, delays))
-        if listed is None and has_arrays and not is_uniform(delays):
+        if listed is None and (is_array(weights) or is_array(delays)) and not is_uniform(delays):
             listed = np.arange(len(targets))  # repeated pairs must keep their places
         stored = np.array([weights], precision) if is_uniform(weights) else np.empty(len(targets), precision)
 
@@ -79,7 +68,7 @@ class Synapses:
                 stored[part] = values_in(weights, sources, part)
             if isinstance(delays, np.ndarray) and not delays.ndim:
                 filled = np.diff(edges) > 0
-                return filled.astype(np.int64), _table(edges[:-1][filled], edges[1:][filled], delays)
+                return filled.astype(np.int64), run_table(edges[:-1][filled], edges[1:][filled], delays)
             order, counts, table = _sort_by_delay(edges, values_in(delays, sources, part))
             for array in (targets, listed, None if is_uniform(weights) else stored):
                 if array is not None:
@@ -91,10 +80,15 @@ class Synapses:
         batches = [slice(start, stop) for start, stop in pairwise(cuts)]
         counts, tables = zip(*map_in_threads(fill, batches, threads), strict=True)
         runs = Runs(offsets_from(np.concatenate(counts)), np.concatenate(tables))
-        return cls(targets, stored, runs, None if listed is None else _inverse(listed))
+        return cls(targets, stored, runs, None if listed is None else inverse(listed))
 
     def __len__(self) -> int:
         return len(self.targets)
+
+    @property
+    def total(self) -> int:
+        """How many all ranks hold."""
+        return len(self)
 
     def derived(self, name: object, make: Callable[[], Derived], given: object = None) -> Derived:
         """Something that follows from the wiring and `given`, made again only when that changes."""
@@ -110,14 +104,33 @@ class Synapses:
             "delays", lambda: (int(delays.min()), int(delays.max())) if len(delays) else (1, 1)
         )
 
-    def source_of_runs(self) -> NDArray[np.int64]:
-        return np.repeat(np.arange(len(self.runs.first) - 1), np.diff(self.runs.first))
+    @property
+    def reach(self) -> range:
+        """From the lowest target to the highest."""
+        if not len(targets := self.targets):
+            return range(0)
+        return self.derived("reach", lambda: range(int(targets.min()), int(targets.max()) + 1))
+
+    def runs_within(self, span: range) -> Runs:
+        """The runs, cut down to a range of targets."""
+        if self.reach and not span.start <= self.reach.start < self.reach.stop <= span.stop:
+            return self.runs.cut(self.targets, span)
+        NO_RUNS.cut(self.targets, span)  # compiled now, since another thread can join at any time
+        return self.runs
+
+    def runs_of_all(self) -> Runs:
+        """The runs that any rank has. Those that this one lacks are empty."""
+        return self.runs
+
+    def skipped(self) -> NDArray[np.int64]:
+        """For each run, how much further on it would be stored if one rank held all synapses."""
+        return np.zeros(len(self.runs.table), np.int64)
 
     def run_of_each(self) -> NDArray[np.int32]:
         return self._for_each_synapse(np.arange(len(self.runs.table), dtype=np.int32))
 
     def sources(self) -> NDArray[np.int64]:
-        return self._for_each_synapse(self.source_of_runs())
+        return self._for_each_synapse(self.runs.sources())
 
     def delays(self) -> NDArray[np.int32]:
         return self._for_each_synapse(self.runs.table[:, 2])
@@ -131,32 +144,33 @@ class Synapses:
         width = int(self.targets.max()) + 1
         return self.derived("listing", lambda: _frozen(stable_order(self.sources() * width + self.targets)))
 
+    def in_listed_order(self, stored: NDArray[Any]) -> NDArray[Any]:
+        return np.array(stored[self.listing()])
+
+    def find(self, places: NDArray[np.int64]) -> NDArray[np.intp]:
+        """Where the synapses at these places of the list are stored, or -1."""
+        return np.append(np.arange(len(self))[self.listing()], -1)[places]
+
     def in_storage_order(self, listed: NDArray[Any]) -> NDArray[Any]:
         stored = np.empty_like(listed)
         stored[self.listing()] = listed
         return stored
 
     def _for_each_synapse(self, for_each_run: NDArray[Any]) -> NDArray[Any]:
-        return np.repeat(for_each_run, self.runs.table[:, 1] - self.runs.table[:, 0])
+        return np.repeat(for_each_run, self.runs.lengths())
 
 
 def is_uniform(values: Values) -> bool:
     return isinstance(values, np.ndarray) and not values.ndim
 
 
-def _inverse(order: NDArray[np.intp]) -> NDArray[np.intp]:
-    inverse = np.empty_like(order)
-    inverse[order] = np.arange(len(order))
-    return inverse
+def is_array(values: Values) -> bool:
+    return isinstance(values, np.ndarray) and values.ndim > 0
 
 
 def _frozen(array: NDArray[Any]) -> NDArray[Any]:
     array.flags.writeable = False
     return array
-
-
-def _table(starts: NDArray[Any], stops: NDArray[Any], delays: NDArray[Any]) -> NDArray[np.int32]:
-    return np.stack(np.broadcast_arrays(starts, stops, delays), axis=1, dtype=np.int32)
 
 
 def _sort_by_delay(edges: NDArray[np.int64], delays: NDArray[np.int64]) -> tuple[NDArray[Any], ...]:
@@ -172,7 +186,7 @@ def _sort_by_delay(edges: NDArray[np.int64], delays: NDArray[np.int64]) -> tuple
     run = packed >> place_bits
     cuts = np.concatenate([[0], np.flatnonzero(run[1:] != run[:-1]) + 1, [len(delays)]])[: len(delays) + 1]
     names = run[cuts[:-1]]
-    table = _table(edges[0] + cuts[:-1], edges[0] + cuts[1:], names & (2**delay_bits - 1))
+    table = run_table(edges[0] + cuts[:-1], edges[0] + cuts[1:], names & (2**delay_bits - 1))
     order = (packed & (2**place_bits - 1)).astype(np.intp)
     return order, np.bincount(names >> delay_bits, minlength=len(edges) - 1), table
 

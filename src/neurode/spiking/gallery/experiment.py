@@ -135,6 +135,7 @@ class Experiment:
             "run_seconds": self.run_seconds,
             "speed": self._simulated / self.run_seconds if self.run_seconds else 0.0,
             "threads": self.net.threads_used,
+            "ranks": self.net.ranks,
             "seed": self.net.seed,
         }
 

@@ -68,7 +68,7 @@ def _key_figures(summary: Mapping[str, Any]) -> dict[str, str]:
         "Built in": f"{summary['build_seconds']:.3f} s",
         "Ran in": f"{summary['run_seconds']:.3f} s",
         "Times real time": f"{speed:,.{0 if speed >= 100 else 1 if speed >= 10 else 2}f}",
-        "Threads": str(summary["threads"]),
+        "Threads": f"{summary['threads']}" + f" on each of {summary['ranks']} ranks" * (summary["ranks"] > 1),
     }
 
 

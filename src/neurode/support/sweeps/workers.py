@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 from neurode.errors import NeurodeError
 from neurode.support.executors import LocalProcesses, Parcel
 from neurode.support.progress import silenced
+from neurode.support.ranks import detached
 from neurode.support.sweeps.grid import Point
 from neurode.support.threads import limited_cores
 
@@ -36,7 +37,7 @@ class Task:
     def run(self, nonce: str) -> Outcome:
         """Without the `nonce`, Dask would answer an equal task with the earlier one's result."""
         try:
-            with limited_cores(self._cores), silenced():
+            with limited_cores(self._cores), silenced(), detached():
                 point = self._point.value
                 return _named(self._function.value(**point), point)
         except (Exception, SystemExit) as error:

@@ -1,0 +1,169 @@
+"""Ranks that talk through MPI.
+
+Each call carries what it is for. So ranks that have parted ways get an error at their next call, rather
+than a wrong answer or an endless wait.
+"""
+
+import atexit
+import ctypes
+import hashlib
+import io
+import pickle
+import platform
+import time
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from neurode.errors import NeurodeError
+from neurode.support.extras import import_extra
+from neurode.support.ranks import Ranks, Value
+from neurode.support.threads import own_cores, yield_address
+
+MPI = import_extra("mpi4py.MPI", "mpi")
+
+_ENDING = "ending"
+_SECONDS_BEFORE_DOZING = 0.1
+_give_way = ctypes.CFUNCTYPE(ctypes.c_int)(yield_address())
+
+
+@cache
+def join(launched: int) -> "MpiRanks":
+    if MPI.COMM_WORLD.size != launched:
+        raise NeurodeError(
+            f"{launched} ranks were started, but mpi4py sees {MPI.COMM_WORLD.size}. "
+            "Start them with the mpiexec of the MPI library that mpi4py loads."
+        )
+    ranks = MpiRanks(MPI.COMM_WORLD.Dup())
+    atexit.register(ranks.leave)
+    return ranks
+
+
+class MpiRanks(Ranks):
+    def __init__(self, communicator: Any) -> None:
+        self._communicator = communicator
+        self.index, self.count = communicator.rank, communicator.size
+        host, cores = platform.node(), own_cores()
+        places = self.gather((host, cores), "starting")
+        self._cores = max(1, len(cores) // sum(x == host and not cores.isdisjoint(y) for x, y in places))
+
+    def __reduce__(self) -> Any:
+        raise NeurodeError("A network that is spread over ranks cannot be copied. Save and load it.")
+
+    @property
+    def cores(self) -> int:
+        return self._cores
+
+    def gather(self, value: Value, doing: str) -> list[Value]:
+        doings, values = zip(*self._gather((doing, value)), strict=True)
+        for rank, theirs in enumerate(doings):
+            if theirs != doings[0]:
+                raise NeurodeError(
+                    f"Rank 0 is {doings[0]} while rank {rank} is {theirs}. Unless one has failed, make the "
+                    "same calls on every rank, outside any `if net.rank == 0:`."
+                )
+        return list(values)
+
+    def agree(self, value: object, what: str) -> None:
+        _Fingerprinter(content := io.BytesIO()).dump(value)
+        if len(set(self.gather(hashlib.sha1(content.getbuffer()).digest(), f"comparing {what}"))) > 1:
+            raise NeurodeError(
+                f"The ranks differ in {what}, but they share one network. Seed whatever the script draws at "
+                "random or, for a network of its own on each rank, write Network(distributed=False)."
+            )
+
+    def once(self, action: Callable[[], Value], doing: str) -> Value:
+        self.gather(None, doing)
+        return self._outcome(action, doing)
+
+    def hand_in(self, own: Mapping[str, Any], take: Callable[[Mapping[str, Any]], None], doing: str) -> None:
+        line = import_extra("mpi4py.util.pkl5", "mpi").Intracomm(self._communicator)  # no limit of 2 GB
+        owners = {name: rank for rank, names in enumerate(self.gather(list(own), doing)) for name in names}
+
+        def take_and_dismiss() -> None:
+            try:
+                take(_Fetched(own, owners, line))
+            finally:
+                for rank in range(1, self.count):
+                    line.send(None, rank)
+
+        while self.index:
+            _wait_until(lambda: line.Iprobe(0))
+            if (name := line.recv(source=0)) is None:
+                break
+            line.send(own[name], 0)
+        self._outcome(take_and_dismiss, doing)
+
+    def sums(self, counts: NDArray[np.int64], doing: str) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        self.gather(None, doing)
+        so_far, total = np.empty_like(counts), np.empty_like(counts)
+        _wait_until(self._communicator.Iscan(counts, so_far).Test)
+        _wait_until(self._communicator.Iallreduce(counts, total).Test)
+        return so_far - counts, total
+
+    def swap(self, own: NDArray[Any], everyone: NDArray[Any]) -> None:
+        _wait_until(self._communicator.Iallgather(own, everyone).Test)
+
+    def leave(self) -> None:
+        """Stay until all have ended, so that a rank which still counts on this one learns of it."""
+        while not MPI.Is_finalized() and any(doing != _ENDING for doing, _ in self._gather((_ENDING, None))):
+            pass
+
+    def _gather(self, value: Any) -> list[Any]:
+        """Pickles pass only between the ranks of one job."""
+        own, sizes = pickle.dumps(value, protocol=5), np.empty(self.count, np.int64)
+        self.swap(np.array([len(own)], np.int64), sizes)
+        everyone = np.empty(sizes.sum(), np.uint8)
+        _wait_until(self._communicator.Iallgatherv(own, [everyone, sizes, MPI.BYTE]).Test)
+        return [pickle.loads(part.data) for part in np.split(everyone, sizes.cumsum()[:-1])]
+
+    def _outcome(self, action: Callable[[], Value], doing: str) -> Value:
+        result: Any = None
+        try:
+            result = None if self.index else action()
+        except NeurodeError as error:
+            result = error
+        if isinstance(first := self.gather(result, doing)[0], NeurodeError):
+            raise first
+        return first  # type: ignore[no-any-return]
+
+
+class _Fetched(Mapping[str, Any]):
+    def __init__(self, own: Mapping[str, Any], owners: dict[str, int], line: Any) -> None:
+        self._own, self._owners, self._line = own, owners, line
+
+    def __getitem__(self, name: str) -> Any:
+        if name in self._own:
+            return self._own[name]
+        self._line.send(name, self._owners[name])
+        return self._line.recv(source=self._owners[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._owners)
+
+    def __len__(self) -> int:
+        return len(self._owners)
+
+
+class _Fingerprinter(pickle.Pickler):
+    """Writes equal bytes for equal data. Functions count by name alone."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.fast = True  # no record of which objects are one and the same
+
+    def persistent_id(self, part: object) -> str | None:
+        return getattr(part, "__name__", "function") if callable(part) else None
+
+
+def _wait_until(is_done: Callable[[], bool]) -> None:
+    """MPI's own waiting never gives up the core, which another rank may need."""
+    doze_from = time.monotonic() + _SECONDS_BEFORE_DOZING
+    while not is_done():
+        if time.monotonic() < doze_from:
+            _give_way()
+        else:
+            time.sleep(1e-4)

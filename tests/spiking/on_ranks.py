@@ -1,0 +1,114 @@
+"""What `test_mpi` runs on each rank: `python -m tests.spiking.on_ranks FOLDER THREADS`."""
+
+import hashlib
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from neurode.connectivity import (
+    AllToAll,
+    Blocks,
+    DistanceDependent,
+    FixedIndegree,
+    FixedOutdegree,
+    FixedProbability,
+    FixedTotal,
+    OneToOne,
+)
+from neurode.spikes import read_spikes
+from neurode.spiking import LIF, STDP, Network, Plasticity, PoissonInput, PoissonNeurons, Uniform
+from neurode.spiking.gallery import brunel
+from neurode.units import Hz, kHz, ms, mV, pA
+
+from .test_random_networks import Story, run_fitfully, run_plainly
+
+PAIRING = dict(a_plus=0.01 * mV, a_minus=0.01 * mV, w_min=0 * mV, w_max=1 * mV)
+
+
+def digest(net):
+    arrays = [
+        x for each in net.projections for x in (each.sources, each.targets, each.get("weight").magnitude)
+    ]
+    arrays += [net["cells"].get("v").magnitude, (spikes := net["spikes"].read()).times, spikes.neurons]
+    assert len(spikes) > 100
+    return hashlib.sha1(b"".join(array.tobytes() for array in arrays)).hexdigest()
+
+
+def every_rule(threads):
+    net = Network(seed=3, threads=threads, precision="float32")
+    cells = net.population(700, LIF(i_ext=Uniform(300 * pA, 500 * pA)), name="cells")
+    noise = net.population(700, PoissonNeurons(20 * Hz))
+    rules = [
+        FixedIndegree(9, allow_self=False),
+        FixedOutdegree(9, allow_self=False),
+        FixedTotal(4000),
+        AllToAll(allow_self=False),
+        OneToOne(),
+        DistanceDependent(lambda d: np.exp(-d / 5), np.arange(700.0)),
+        Blocks([300, 400], [100, 600], [[FixedProbability(0.2), None], [FixedOutdegree(3), AllToAll()]]),
+    ]
+    for rule in rules:
+        net.connect(cells, cells, rule, weight=0.003 * mV, delay=Uniform(1 * ms, 1.2 * ms))
+        net.connect(noise, cells, rule, weight=Uniform(0 * mV, 0.01 * mV), delay=2 * ms)
+    net.connect(cells[::3], cells[5::2], FixedIndegree(7), weight=np.linspace(0, 1, 7 * 348) * mV)
+    unreliable = Plasticity(on_pre="target += w * (rand() < 0.5)", on_post="w += 0.01*mV * randn()")
+    net.connect(
+        cells, cells, FixedIndegree(20), weight=0.1 * mV, delay=Uniform(1 * ms, 2 * ms), plasticity=unreliable
+    )
+    net.record_spikes(cells, name="spikes")
+    net.run(100 * ms)
+    return digest(net)
+
+
+def synchronous_brunel(threads):
+    """Its volleys overflow messages, and hold more spikes than a byte can count."""
+    net = Network(seed=1, threads=threads)
+    brunel.build(net, neurons=2500, g=1.0)
+    net.run(100 * ms)
+    return digest(net)
+
+
+def flood(threads):
+    """Only the last rank's neurons fire, at every step, so that it alone must stop to drain its recorder."""
+    net = Network(seed=1, threads=threads)
+    cells = net.population(40_000, LIF(refractory=0 * ms), name="cells")
+    cells[-8000:].set(i_ext=1e6 * pA)
+    net.record_spikes(cells, name="spikes")
+    net.run(60 * ms)
+    assert len(net["spikes"].read()) == 8000 * 600
+    return digest(net)
+
+
+def streamed(folder, threads):
+    net = Network(seed=2, threads=threads)
+    cells = net.population(500, LIF(), name="cells")
+    net.drive(cells, PoissonInput(20 * kHz, 0.1 * mV))
+    net.connect(cells, cells, FixedIndegree(50), weight=0.1 * mV, delay=1 * ms, plasticity=STDP(**PAIRING))
+    net.record_spikes(cells, name="spikes").stream_to(folder / "spikes.stream")
+    net.run(100 * ms, checkpoint=folder / "streamed.neurode", checkpoint_every=0 * ms)
+    net.run(100 * ms)
+    assert read_spikes(folder / "spikes.stream") == net["spikes"].read()
+    return digest(net)
+
+
+def story(seed, run, threads):
+    return hashlib.sha1(b"".join(Story(seed, noisy=True, threads=threads).tell(run).outcome())).hexdigest()
+
+
+def main(folder, threads):
+    results = {
+        "every rule": every_rule(threads),
+        "synchronous": synchronous_brunel(threads),
+        "flood": flood(threads),
+        "streamed": streamed(folder, threads),
+    }
+    for seed in range(8):
+        run = run_fitfully(np.random.default_rng(seed), folder / "story.neurode") if seed % 2 else run_plainly
+        results[f"story {seed}"] = story(seed, run, threads)
+    (folder / f"rank {Network().rank}.json").write_text(json.dumps(results))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]))
