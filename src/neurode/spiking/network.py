@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from neurode.connectivity import Rule
 from neurode.errors import NeurodeError
@@ -16,7 +16,6 @@ from neurode.spiking.connecting import Sides, make_learning, make_pathway
 from neurode.spiking.engine.formulas import COUNTDOWN
 from neurode.spiking.engine.group import Group, Spikes
 from neurode.spiking.engine.plan import Plan
-from neurode.spiking.engine.recording import SampleLog, SpikeLog, StateLog, SynapseLog, Tape
 from neurode.spiking.engine.simulation import Simulation
 from neurode.spiking.inputs import Noise, PoissonInput, Signal
 from neurode.spiking.model import NeuronModel
@@ -27,12 +26,12 @@ from neurode.spiking.recorders import Recorder, SpikeRecorder, StateRecorder
 from neurode.spiking.snapshot import Snapshot
 from neurode.spiking.spike_times import SpikeTimes
 from neurode.spiking.stimulus import Stimulus
-from neurode.support.arguments import expect, indices, one_of, whole_number
+from neurode.support.arguments import expect, one_of, whole_number
 from neurode.support.memory import require_memory
 from neurode.support.randomness import choose_seed
 from neurode.support.ranks import ALONE, world
 from neurode.support.storage import PathLike
-from neurode.units import Quantity, Unit, minute, ms, registry, scalar_to_si, second
+from neurode.units import Quantity, minute, ms, registry, scalar_to_si, second
 
 MOST_THREADS = 1024
 _LARGEST_POPULATION = 2**31 - 1
@@ -203,23 +202,14 @@ class Network:
 
     def record_spikes(self, population: Population, *, name: str | None = None) -> SpikeRecorder:
         """Record spikes from now on."""
-        name, group, now = self._new_name(name, "spikes"), self._own(population)._group, self._plan.step
-        log = SpikeLog(Tape.of_spikes(now), group, population.ids)
-        if group.born == now and (given := group.replay):  # a replay may start with a spike
-            opening = (given.steps == now) & np.isin(given.neurons, population.ids)
-            log.add(given.where(opening), self._plan.clock)
-        self._simulation.editing().logs.append(log)
-        return self._add(SpikeRecorder(name, self._simulation, log, population.ids))
+        return self._add(SpikeRecorder._start(self._new_name(name, "spikes"), self._own(population)))
 
     def record_state(
         self, population: Population, variable: str, *, every: Quantity = None, name: str | None = None
     ) -> StateRecorder:
         """Record a variable, parameter or sub-expression from now on, at each step or each `every`."""
-        self._own(population)._formula(variable)
-        ids = population.ids
-        tape = Tape.of_samples(self._plan.step, len(ids), self.precision)
-        log = StateLog(tape, population._group, ids, variable, self._steps(every))
-        return self._add_samples(self._new_name(name, "state"), log, ids, population.model.units[variable])
+        name = self._new_name(name, "state")
+        return self._add(StateRecorder._of_neurons(name, self._own(population), variable, every))
 
     def record_synapses(
         self,
@@ -233,15 +223,8 @@ class Network:
         """Record weights, or a variable of their rule, of all synapses or those at these places in `get`."""
         expect(projection, Projection, "This argument", "what connect returned")
         self._own(projection.source)
-        projection._require_kept()
-        variable, unit = projection._stored_as(variable)
-        count = len(projection)
-        ids = np.arange(count) if synapses is None else indices(synapses, "synapses", count)
-        if not len(ids):
-            raise NeurodeError(f"There is no synapse to record in {projection.name!r}. Choose at least one.")
-        tape = Tape.of_samples(self._plan.step, len(ids), self.precision)
-        log = SynapseLog(tape, projection._pathway, ids, variable, self._steps(every))
-        return self._add_samples(self._new_name(name, "synapses"), log, ids, unit)
+        name = self._new_name(name, "synapses")
+        return self._add(StateRecorder._of_synapses(name, projection, variable, synapses, every))
 
     def prepare(self) -> None:
         """Check and compile now, which the first `run` does otherwise."""
@@ -310,18 +293,6 @@ class Network:
         if rule.modulator is None:
             return None
         return self._own(self[rule.modulator] if isinstance(rule.modulator, str) else rule.modulator)
-
-    def _steps(self, every: Quantity) -> int:
-        if every is None:
-            return 1
-        steps = int(self._plan.clock.nearest_step(scalar_to_si(every, second, "every")))
-        if steps < 1:
-            raise NeurodeError(f"every must be at least one step ({self.dt.to(ms):g~}), not {every}.")
-        return steps
-
-    def _add_samples(self, name: str, log: SampleLog, ids: NDArray[np.int64], unit: Unit) -> StateRecorder:
-        self._simulation.editing().logs.append(log)
-        return self._add(StateRecorder(name, self._simulation, log, ids, unit))
 
     def _new_name(self, name: str | None, kind: str) -> str:
         if name is None:
