@@ -74,13 +74,15 @@ def test_the_peak_memory_of_a_rank_falls_as_one_over_their_number(tmp_path):
             net = Network(seed=1, threads=1)
             cells = net.population(4096, LIF())
             rule = STDP(a_plus=0.1 * mV, a_minus=0.1 * mV, w_min=0 * mV, w_max=1 * mV)
-            net.connect(cells, cells, FixedIndegree(indegree), weight=Uniform(0 * mV, 1 * mV), plasticity=rule)
+            weight = Uniform(0 * mV, 1 * mV)
+            net.connect(cells, cells, FixedIndegree(indegree), weight=weight, plasticity=rule)
             net.run(1 * ms)
             return net
         build(1)
         tracemalloc.start()
         net = build(2000)
-        open({str(tmp_path)!r} + f"/{{net.ranks}}.{{net.rank}}", "w").write(str(tracemalloc.get_traced_memory()[1]))
+        with open({str(tmp_path)!r} + f"/{{net.ranks}}.{{net.rank}}", "w") as file:
+            print(tracemalloc.get_traced_memory()[1], file=file)
     """
     peaks = {}
     for ranks in (1, 2, 4):

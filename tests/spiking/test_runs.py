@@ -224,7 +224,7 @@ def test_sub_expressions_are_recorded_and_plotted():
     traces = recorder.read()
     np.testing.assert_allclose(traces.values.m_as(mV), np.outer(2 * traces.times, [1, 2]))
     assert traces.plot().get_ylabel() == "y (mV)"
-    assert "samples 50" in repr(traces)
+    assert "Samples  50" in repr(traces)
 
 
 @pytest.mark.parametrize("threads", [1, 2])

@@ -137,6 +137,14 @@ def test_a_loaded_network_takes_the_same_changes(precision, tmp_path):
     assert outcomes[0] == outcomes[1]
 
 
+def test_a_version_2_file_from_two_ranks_opens_and_goes_on():
+    loaded, unsaved = Network.load(FIXTURES / "network_v2.neurode"), busy_network(size=66)
+    for net in (loaded, unsaved):
+        net.run(50 * ms)
+    assert loaded["spikes"].read() == unsaved["spikes"].read()
+    np.testing.assert_allclose(*(net["stdp"].get("weight").m_as(mV) for net in (loaded, unsaved)), rtol=1e-9)
+
+
 def test_version_1_files_open_and_go_on_as_they_did():
     """The streams were written by the run that went on from the saved network."""
     net, spikes = Network.load(FIXTURES / "network_v1.neurode"), read_spikes(FIXTURES / "spikes_v1.stream")

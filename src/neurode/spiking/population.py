@@ -83,10 +83,10 @@ class Population(Handle):
         group, plan = self._group, self._simulation.editing()
         if (old := group.replay) is None or not np.array_equal(self.ids, np.arange(group.size)):
             raise NeurodeError(f"replay needs a whole population made from SpikeTimes, not {self}.")
-        new = spikes.on_grid(plan.clock, group.size, plan.step, includes_now=False)
+        steps, neurons = spikes.on_grid(plan.clock, group.size, plan.step, includes_now=False)
         delays = [d for each in plan.pathways for source, d in each.delays_from() if source is group]
         on_their_way = old.where((old.steps >= plan.step - max(delays, default=0)) & (old.steps <= plan.step))
-        group.replay = Spikes(*map(np.concatenate, zip(on_their_way, new, strict=True)))
+        group.replay = Spikes(np.append(on_their_way.steps, steps), np.append(on_their_way.neurons, neurons))
 
     @property
     def _is_whole(self) -> bool:

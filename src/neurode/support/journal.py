@@ -82,7 +82,7 @@ class Journal:
             file.seek(end)
             file.write(block := self._block(self.last, arrays, metadata))
         self.last, self._known_end = end, end + len(block)
-        return self.last
+        return int(end)
 
     def sync(self) -> None:
         """Make sure that what was appended would outlast a power cut."""
