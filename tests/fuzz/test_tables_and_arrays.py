@@ -5,7 +5,7 @@ import io
 from contextlib import suppress
 
 import numpy as np
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays, scalar_dtypes
 
@@ -30,6 +30,7 @@ PIECES += [*",,,;\t|  \n\n\n\n\r", '"', "\0", "\x0c", "\x85", "\xa0", "\ufeff", 
 @st.composite
 def tables(draw):
     kinds = draw(st.lists(st.sampled_from(list(CELLS)), min_size=2, max_size=4))
+    assume(set(kinds) != {"text"})  # a few rows of prose alone may fit two separators
     rows = draw(st.lists(st.tuples(*(CELLS[kind] for kind in kinds)), min_size=3, max_size=8))
     return [f"{kind} {letter}" for kind, letter in zip(kinds, "abcd", strict=False)], rows
 

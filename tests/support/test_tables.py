@@ -35,6 +35,10 @@ def read(tmp_path_factory):
         "Mouse 3, day 2\nExported today,\n\nx,n\n0.5,1\n-1250.25,2\n",
         "Mouse 3, day 2\nLeft, V1\nx;n\n0,5;1\n-1250,25;2\n",
         "x,n,,\n\n0.5,1,,\n,,,\n  \n# checked\n-1250.25,2,,\n\n",
+        "% x n\n0.5 1\n-1250.25 2\n",
+        "```\n| x | n |\n|---|--:|\n| 0.5 | 1 |\n| -1250.25 | 2 |\n```\n",
+        'x,n\n# probe,"left\n0.5,1\n# 5", or, so\n-1250.25,2\n\x1a',
+        pytest.param("# setting\n\n" * 500 + "x,n\n0.5,1\n-1250.25,2\n", id="long preamble"),
         ",x,n\n0,0.5,1\n1,-1250.25,2\n",
         'x,n,tags\n0.5,1,a;b\n-1250.25,2,"c;d, e"\n',
     ],
@@ -59,6 +63,8 @@ def test_every_way_of_writing_a_table_gives_the_same_numbers(read, text):
         ("x,n\n1,1\n2,1\n3,1\n0,5,1\n4,1\n", "line 5: there are more values than column names"),
         pytest.param("x,n\n" + "1,1\n" * 500 + "0,5,1\n", "line 502: there are more values", id="far down"),
         ('x,n\n1,1\n"2,1\n3,1\n', "never closed"),
+        ('x,n,note\n1,1,ok\n2,1,"\n3,1,"\n4,1,ok\n', "line 3: a quotation mark .* down to line 4"),
+        ("x n m\n1 1 1\n2   1\n3 1 1\n", "line 3: there are fewer values than column names"),
         ("x,n,x\n1,2,3\n", "two columns are called 'x'"),
         ("xs,n\n1,2\n", "no column 'x'. Did you mean 'xs'"),
     ],
@@ -77,6 +83,7 @@ def test_other_encodings_and_missing_files_are_refused(read, tmp_path):
 
 def test_tables_of_text_one_column_or_no_rows(read):
     assert read("name,town\nAda,London\nBo,Oslo\n").text("Town").tolist() == ["London", "Oslo"]
+    assert read("Staff, by town\n\nname,town\nAda,London\nBo,Oslo\n").columns == ["name", "town"]
     assert read("x\n1.5\n2\n").numbers("x").tolist() == [1.5, 2]
     assert read("x,n\n").numbers("x").size == 0
     assert read("time (ms)  n\n1  2\n").columns == ["time (ms)", "n"]
@@ -110,7 +117,7 @@ def test_a_column_with_a_slip_is_still_meant_as_numbers(read, cells, is_numeric)
 
 
 def test_classes_are_found_whatever_their_case_or_spelling_as_numbers(read):
-    table = read("kind,n\nCat,2.0\n dog ,7\nCAT,2\n")
+    table = read("kind,n\nCat,2.0\n dog ,7\nCAT.,2\n")
     assert table.classes("kind", ["dog", "cat"]).tolist() == [1, 0, 1]
     assert table.classes("n", [2.0, 7.0]).tolist() == [0, 1, 0]
     with pytest.raises(FileError, match=r"line 3, column 'kind': 'dog' is not a known class.*'dogs'"):

@@ -198,10 +198,9 @@ def _named_columns(values: Any) -> dict[str, Array]:
 def _numbers(given: Any, name: str) -> Array:
     """A quantity is taken in SI units, and a masked value as missing."""
     with suppress(TypeError, ValueError):
-        array = np.asarray(
-            given.to_base_units().magnitude if hasattr(given, "to_base_units") else given, float
-        )
-        if array.ndim in (1, 2):
+        plain = np.asarray(given.to_base_units().magnitude if hasattr(given, "to_base_units") else given)
+        if plain.ndim in (1, 2) and plain.dtype.kind != "c":
+            array = plain.astype(float, copy=False)
             return np.where(given.mask, np.nan, array) if np.ma.isMaskedArray(given) else array
     raise NeurodeError(
         f"The covariate {name!r} must be numbers with a row for each time, as in "

@@ -84,7 +84,7 @@ def _record(where: str, item: Any) -> Record:
         raise FileError(f'{where}: expected an object like {{"question": "...", "answer": "..."}}.')
     fields = {_field_name(name): value for name, value in item.items()}
     if (version := str(fields.get(VERSION_FIELD))).isdecimal():
-        check_version(where, int(version), _VERSION)
+        check_version(where, int(version[:9]), _VERSION)
     return Record(where, fields)
 
 

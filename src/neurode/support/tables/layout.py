@@ -18,6 +18,7 @@ HEAD_LINES = 400
 SPACES = r"\s+"
 _LONGEST_CELL = 2**31 - 1
 _NEARLY_ALL = 0.9
+_UP_TO_A_ROW = re.compile(r"(?:(?:# .*| *)\n)*+.*\n?")
 
 
 @dataclass(frozen=True)
@@ -86,14 +87,20 @@ def is_table(text: str) -> bool:
 
 def _split_head(text: str) -> tuple[str, list[Row]]:
     """The separator that splits most rows and lays bare the most numbers, and the rows it gives."""
-    lines = [line[0] for line in islice(re.finditer(r".*\n|.+", text), HEAD_LINES)]
+    head = "".join(part[0] for part in islice(_UP_TO_A_ROW.finditer(text), HEAD_LINES))
+    lines = re.findall(r".*\n|.+", head)
     splits = {separator: list(_rows(lines, separator)) for separator in ("\t", ";", "|", ",")}
     fitting = [mark for mark, rows in splits.items() if _mostly_split(rows)]
     if not fitting:
         by_spaces = list(_rows(lines, SPACES))
         return (SPACES, by_spaces) if _mostly_split(by_spaces) else (",", splits[","])
-    separator = max(fitting, key=lambda mark: sum(row.n_numbers for row in _lower_half(splits[mark])))
+    separator = max(fitting, key=lambda mark: _merit(splits[mark]))
     return separator, splits[separator]
+
+
+def _merit(rows: list[Row]) -> tuple[int, float]:
+    split = sum(len(row.cells) > 1 for row in rows) / max(len(rows), 1)
+    return sum(row.n_numbers for row in _lower_half(rows)), split
 
 
 def _rows(lines: list[str], separator: str) -> Iterator[Row]:
@@ -110,6 +117,7 @@ def _rows(lines: list[str], separator: str) -> Iterator[Row]:
 
 
 def _with_tabs(line: str) -> str:
+    line = line.removeprefix("% ")  # MATLAB's mark of a comment
     return "\t".join(re.findall(r'"[^"]*"|\S+(?: [(\[]\S+)?', line))  # "time (ms)" is one name
 
 
@@ -135,7 +143,13 @@ def _find_header(rows: list[Row]) -> Row:
             if not row.n_numbers and below.n_numbers:
                 # Among rows that have words too, this may be one whose number is missing.
                 return _first_alike(full[: k + 1]) if all(row.words for row in data) else row
-    return full[0]
+    is_set_apart = len(full) > 2 and full[0].last_line + 1 < full[1].line and not full[1].n_numbers
+    return full[1] if is_set_apart and _is_title(full[0], full[1]) else full[0]
+
+
+def _is_title(row: Row, below: Row) -> bool:
+    """A title has a space after its commas."""
+    return ", " in row.text and ", " not in below.text
 
 
 def _full_rows(rows: list[Row], width: int) -> list[Row]:
@@ -146,9 +160,9 @@ def _full_rows(rows: list[Row], width: int) -> list[Row]:
 
 
 def _first_alike(rows: list[Row]) -> Row:
-    """Where the unbroken block of rows like the last begins. A title has a space after its commas."""
+    """Where the unbroken block of rows like the last begins."""
     for row, above in pairwise(reversed(rows)):
-        is_title = above.is_comment or (", " in above.text and ", " not in rows[-1].text)
+        is_title = above.is_comment or _is_title(above, rows[-1])
         if is_title or above.last_line + 1 < row.line or len(above.cells) != len(row.cells):
             return row
     return rows[0]

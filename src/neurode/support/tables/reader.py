@@ -11,29 +11,47 @@ import numpy as np
 
 from neurode.errors import FileError
 from neurode.support.storage import PathLike, read_text
-from neurode.support.tables.layout import Layout, Row, find_layout
+from neurode.support.tables.layout import SPACES, Layout, Row, find_layout
+from neurode.support.tables.numerals import NUMBER_OR_MISSING
 from neurode.support.tables.table import TextTable
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_ASIDE = r"^ *(?:# .*|```|[-|+:= ]*---[-|+:= ]*|\x1a)$"  # a comment, Markdown's fence or rule, DOS's end
+_SIGNS_OF_ASIDES = ("# ", "```", "---", "\x1a")
+
 
 def read_table(path: PathLike) -> TextTable:
     """Read UTF-8 text with a header, split by commas, semicolons, tabs, bars or spaces.
 
-    Titles above the header, empty rows and comments that start with "# " are passed over.
+    Titles above the header, empty rows, rules and comments that start with "# " are passed over.
     """
     text = read_text(path, save_as="'CSV UTF-8'")
     layout = find_layout(path, text)
     header = layout.header
     text = "".join(text.split("\n", header.last_line)[header.last_line :])
-    cells = _without_blanks_and_comments(_read_cells(path, text, layout), text)
-    cells.index += header.last_line + 1
+    cells = _read_cells(path, _without_asides(text, layout.separator), layout)
+    cells = cells.iloc[np.flatnonzero((cells.to_numpy() != "").any(axis=1))]
+    if layout.separator == SPACES and len(short := cells.index[cells[len(header.cells) - 1] == ""]):
+        raise FileError(
+            f"{path}, line {short[0]}: there are fewer values than column names, and spaces do not show "
+            "which is missing. Fill it in, or separate the columns by commas or tabs."
+        )
     return TextTable(path, _name_columns(path, cells, header), header.line, layout.decimal_comma)
 
 
+def _without_asides(body: str, separator: str) -> str:
+    """They leave empty lines. In quotation marks, the same text is part of a value."""
+    if not any(sign in body for sign in _SIGNS_OF_ASIDES):
+        return body
+    mark = r"\s" if separator == SPACES else re.escape(separator)
+    quoted = rf'(?<![^\n{mark}]) *+"(?:[^"]|"")*+"'
+    return re.sub(f"{_ASIDE}|({quoted})", r"\1", body, flags=re.MULTILINE)
+
+
 def _read_cells(path: PathLike, body: str, layout: Layout) -> pd.DataFrame:
-    """Indexed by the line of `body` on which each row starts, from 0."""
+    """Indexed by the line on which each row starts."""
     import pandas as pd
 
     try:
@@ -52,19 +70,26 @@ def _read_cells(path: PathLike, body: str, layout: Layout) -> pd.DataFrame:
         raise FileError(
             f'{path} has a quotation mark (") that is never closed. Close or remove it.'
         ) from error
-    cells.index -= 1
+    cells.index += layout.header.last_line
     if '"' in body and len(cells) <= body.count("\n") + (not body.endswith("\n")):
         breaks = np.array(["".join(row).count("\n") for row in cells.to_numpy()])
         cells.index += np.cumsum(breaks) - breaks
+        lines = [""] * (layout.header.last_line + 1) + body.split("\n")
+        for first, count in zip(cells.index[breaks > 0], breaks[breaks > 0], strict=True):
+            if _are_rows(lines[first : first + count + 1], layout):
+                raise FileError(
+                    f'{path}, line {first}: a quotation mark (") makes one value of the rows down to line '
+                    f"{first + count}. Close or remove it."
+                )
     return cells
 
 
-def _without_blanks_and_comments(cells: pd.DataFrame, body: str) -> pd.DataFrame:
-    kept = (cells.to_numpy() != "").any(axis=1)
-    if "# " in body:  # in quotation marks, it starts a value
-        comments = [number for number, line in enumerate(body.split("\n")) if line.lstrip().startswith("# ")]
-        kept &= ~cells.index.isin(comments)
-    return cells.iloc[np.flatnonzero(kept)]
+def _are_rows(lines: list[str], layout: Layout) -> bool:
+    """Whether each would be a whole row, with its numbers in the same columns, but for a stray mark."""
+    separator = None if layout.separator == SPACES else layout.separator
+    rows = [line.split(separator) for line in lines if line.strip()]
+    first, *others = ([bool(NUMBER_OR_MISSING.fullmatch(cell.strip())) for cell in row] for row in rows)
+    return len(first) == len(layout.header.cells) and any(first) and all(row == first for row in others)
 
 
 def _name_columns(path: PathLike, cells: pd.DataFrame, header: Row) -> pd.DataFrame:

@@ -131,5 +131,6 @@ def words(name: str) -> list[str]:
 
 
 def label_key(label: str) -> str:
-    """What spellings of one class have in common, whatever their case, spacing and width of letters."""
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    """What spellings of one class have in common, whatever their case, spacing, width or full stop."""
+    spaced = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    return re.sub(r"(?<=\w)\.$", "", spaced)
