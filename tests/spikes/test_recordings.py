@@ -33,8 +33,18 @@ def test_a_phy_folder_is_read_without_running_it(phy):
 
 
 @pytest.mark.parametrize(
+    "labels",
+    ["group,cluster_id,remark\nNoise ,2,\ngood,4,noise\n", "cluster_id\tKSLabel\n2\tnoise\n4\tgood\n"],
+)
+def test_noise_is_found_by_the_names_of_its_columns(phy, labels):
+    (phy / "cluster_group.tsv").write_text(labels)
+    assert read_spikes(phy).ids.tolist() == [4, 9]
+
+
+@pytest.mark.parametrize(
     ("name", "content", "message"),
     [
+        ("cluster_group.tsv", "cluster_id\tgroup\n2\tnoise\n".encode("utf-16-le").decode(), "CSV UTF-8"),
         ("params.py", "sample_rate = rate_of_rig()", "plain number"),
         ("params.py", "", "plain number"),
         ("spike_times.npy", "", "damaged"),

@@ -8,11 +8,12 @@ import numpy as np
 
 from neurode.errors import FileError
 from neurode.spikes._inputs import whole_numbers
+from neurode.spikes.columns import find_column
 from neurode.spikes.formats import SpikeArrays
 from neurode.spikes.seconds import Integers
 from neurode.support.damage import checking
 from neurode.support.storage import load_foreign_array, reading
-from neurode.support.tables import read_table
+from neurode.support.tables import label_key, read_table
 
 PARAMETERS, TIMES = "params.py", "spike_times.npy"
 
@@ -55,9 +56,10 @@ def _whole_numbers(path: Path) -> Integers:
 
 
 def _noise(path: Path) -> Integers:
-    with reading(path):
-        if not path.exists() or b"noise" not in path.read_bytes().lower():
-            return np.empty(0, np.int64)
+    """Until someone curates the clusters, the file is a copy of Kilosort's own labels."""
+    if not path.exists():
+        return np.empty(0, np.int64)
     table = read_table(path)
-    labels = table.text(table.columns[-1]).str.strip().str.lower()
-    return table.integers(table.columns[0])[(labels == "noise").to_numpy()]
+    labels = table.text("KSLabel" if table.has("KSLabel") and not table.has("group") else "group")
+    clusters = table.integers(find_column(str(path), table.columns, "neuron"))
+    return clusters[(labels.map(label_key) == "noise").to_numpy()]
