@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from neurode import NeurodeError
@@ -116,6 +116,7 @@ def test_any_regression_formula_gives_a_fit_or_a_clear_error(examples, tmp_path)
     terms = formulas(["a", "a", "`b b`", "g", "y", "0", "1", "2", "1e300", "'a'"], forms)
 
     @examples(100)
+    @example("y ~ (a]^2")
     @given(with_slips(st.builds("{} ~ {}".format, st.just("y") | terms, terms)))
     def check(formula):
         with suppress(NeurodeError):

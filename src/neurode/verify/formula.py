@@ -87,6 +87,8 @@ def _terms(inputs: str) -> list[list[str]]:
         raise NeurodeError(
             f"The formula cannot be read: {str(error).splitlines()[0]} Write one {_EXAMPLE}."
         ) from error
+    except AttributeError as error:  # how Formulaic fails on (a]
+        raise NeurodeError(f"The formula's brackets do not match. Write one {_EXAMPLE}.") from error
     return [[factor.expr for factor in term.factors] for term in terms]
 
 

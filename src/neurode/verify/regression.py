@@ -150,6 +150,6 @@ class Regression:
 
 def _span(design: Array) -> Array:
     """Orthogonal columns with a mean square of 1 that span the design, whatever its scales and repeats."""
-    lengths = np.linalg.norm(design, axis=0)
+    lengths = np.hypot.reduce(design, axis=0)  # squares could overflow, or vanish
     columns, sizes, _ = np.linalg.svd(design[:, lengths > 0] / lengths[lengths > 0], full_matrices=False)
     return np.asarray(columns[:, sizes > 1e-11] * np.sqrt(len(design)))
