@@ -10,13 +10,14 @@ import json
 import math
 import warnings
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from operator import getitem
 from pathlib import Path
 
 import numpy as np
 
-from neurode import NeurodeError
+from neurode import NeurodeError, sweep
 from neurode.connectionist import LanguageModel, NeurodeNet
 from neurode.connectionist.predictions import Predictions
 from neurode.connectivity import FixedIndegree
@@ -95,7 +96,14 @@ def use_fitted_network(path):
     return model, model.connections(), model.score(spikes, **given), simulated
 
 
+def use_sweep(path):
+    with ThreadPoolExecutor(1) as executor:
+        given = dict(seeds=[3], executor=executor, store=path, trust_store=True)
+        return sweep(lambda tau, seed: 0, {"tau": [5, 10, 20] * ms}, **given).to_csv()
+
+
 USES = {
+    "support/fixtures/version-1.sweep": use_sweep,
     "spiking/fixtures/network_v1.neurode": use_spiking_network,
     "spiking/fixtures/spikes_v1.stream": use_spikes,
     "spiking/fixtures/weights_v1.stream": read_traces,

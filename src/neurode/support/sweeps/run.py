@@ -51,7 +51,7 @@ def sweep(
     expect_executor(executor)
     threads = threads if threads is None else whole_number(threads, "threads", at_least=1)
     kept = None if store is None else Store(store, function, points, trust_store)
-    results, failures = kept.found() if kept else {}, {}
+    results, failures = kept.found if kept else {}, {}
     missing = {place: point for place, point in enumerate(points) if place not in results}
 
     finished = _run(function, missing, executor, threads)

@@ -1,5 +1,6 @@
 """The file in which a sweep keeps each finished point."""
 
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,13 +9,16 @@ import numpy as np
 import pint
 
 from neurode.errors import FileError, NeurodeError
+from neurode.support.damage import checking, ensure
 from neurode.support.journal import Journal, is_journal
-from neurode.support.storage import PathLike, reading
+from neurode.support.storage import Archive, PathLike, reading
 from neurode.support.sweeps.fingerprint import fingerprint, fingerprints_within
 from neurode.support.sweeps.grid import Point
 from neurode.units import registry
 
 _KIND, _VERSION = "a sweep", 1
+_FACTOR = r"[^\W\d]\w*(\*\*[-+.e\d]+)?"
+_UNIT = re.compile(rf"(1|{_FACTOR})([*/]{_FACTOR})*|")  # Pint would work out any sum, however long it took
 
 
 class Store:
@@ -31,18 +35,19 @@ class Store:
             Journal.create(path, _KIND, _VERSION, {}, maker)
         elif not is_journal(path):
             raise FileError(f"{path} exists, and is not the store of a sweep. Choose another path.")
-        self._journal, blocks = Journal.reopen(path, _KIND, _VERSION)
-        self._blocks = {block.metadata["point"]: block for block in blocks if "point" in block.metadata}
-        earlier = next(block.metadata for block in reversed(blocks) if "function" in block.metadata)
-        if earlier["function"] != maker["function"]:
-            if self._blocks and not is_trusted:
+        with checking(path):
+            self._journal, blocks = Journal.reopen(path, _KIND, _VERSION)
+            by_point = {block.metadata["point"]: block for block in blocks if "point" in block.metadata}
+            earlier = [block.metadata for block in blocks if "function" in block.metadata][-1]
+            is_changed = earlier["function"] != maker["function"]
+            if is_changed and by_point and not is_trusted:
                 raise FileError(_refusal(path, earlier["names"], names))
+            self.found = {
+                place: _results(by_point[key]) for place, key in enumerate(self._keys) if key in by_point
+            }
+            """The results that it holds, by their point's place in this grid."""
+        if is_changed:
             self._journal.append({}, maker)
-
-    def found(self) -> dict[int, dict[str, Any]]:
-        """The results that it holds, by their point's place in this grid."""
-        blocks = {place: self._blocks[key] for place, key in enumerate(self._keys) if key in self._blocks}
-        return {place: _decode(block.metadata["results"], block.arrays) for place, block in blocks.items()}
 
     def add(self, place: int, results: Mapping[str, Any]) -> dict[str, Any]:
         """Returns the results as a later sweep will find them."""
@@ -51,6 +56,10 @@ class Store:
         self._journal.append(arrays, {"point": self._keys[place], "results": encoded})
         self._journal.sync()
         return dict(_decode(encoded, arrays))
+
+
+def _results(block: Archive) -> dict[str, Any]:
+    return {**_decode(block.metadata["results"], block.arrays)}
 
 
 def _refusal(path: PathLike, before: Mapping[str, str], now: Mapping[str, str]) -> str:
@@ -88,7 +97,9 @@ def _decode(encoded: Any, arrays: Mapping[str, Any]) -> Any:
         case ["scalar", name]:
             return arrays[name][()]
         case ["quantity", [magnitude, unit]]:
+            ensure(_UNIT.fullmatch(unit) is not None, "a unit")
             return registry.Quantity(_decode(magnitude, arrays), unit)
         case [kind, items]:
             return {"list": list, "tuple": tuple, "dict": dict}[kind](_decode(item, arrays) for item in items)
+    ensure(not isinstance(encoded, list | dict), "a result")
     return encoded
