@@ -5,6 +5,7 @@ import json
 import sqlite3
 import threading
 import weakref
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -35,14 +36,19 @@ class Cache:
             self._prepare()
 
     def get(self, request: Mapping[str, Any]) -> Any:
-        """The reply that `put` stored, or None. Both are anything that JSON can hold."""
+        """The reply that `put` stored, or None if it is absent or damaged. Both must suit JSON."""
         key = _key(request)
         with self._guarded():
             row = self._database.execute("SELECT reply FROM replies WHERE request = ?", [key]).fetchone()
-        return None if row is None else json.loads(row[0])
+        text, _, checksum = str(row[0] if row else "").partition("\n")
+        with suppress(ValueError):
+            if checksum in ("", _checksum(key, text)):
+                return json.loads(text)
+        return None
 
     def put(self, request: Mapping[str, Any], reply: Any) -> None:
-        row = [_key(request), json.dumps(reply)]
+        key, text = _key(request), json.dumps(reply)
+        row = [key, f"{text}\n{_checksum(key, text)}"]
         with self._guarded():
             self._database.execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", row)
 
@@ -66,7 +72,7 @@ class Cache:
         try:
             with self._lock:
                 yield
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeDecodeError) as error:  # its message may quote the damage
             raise FileError(
                 f"Cannot use {self.path} as the judge's cache: {error}. "
                 "Give --cache another path, or delete the file if it is a damaged cache."
@@ -87,3 +93,8 @@ def _file_for(choice: CacheChoice) -> Path | None:
 
 def _key(request: Mapping[str, Any]) -> bytes:
     return hashlib.sha256(json.dumps(request, sort_keys=True).encode()).digest()
+
+
+def _checksum(key: bytes, text: str) -> str:
+    """SQLite keeps none, and one wrong bit turns [[A]] into [[C]]."""
+    return f"{zlib.crc32(key + text.encode()):08x}"

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from neurode.errors import FileError
 from neurode.judge.answers import Question, unfinished_file
 from neurode.judge.asking.chatbots import Identity
+from neurode.support.damage import are_all
 from neurode.support.facts import counted
 from neurode.support.records import VERSION_FIELD, read_records, write_records
 from neurode.support.storage import PathLike, atomic_write, check_version, check_writable, reading, writing
@@ -57,7 +58,8 @@ class Output:
 
     def kept(self, question: Question, sample: int) -> Said | None:
         """The answer from an interrupted run."""
-        return self._kept.get(_key(question, sample)) if self._kept else None
+        said = self._kept.get(_key(question, sample)) if self._kept else None
+        return said if said and len(said.turns) == len(question.turns) else None
 
     def add(self, question: Question, sample: int, said: Said) -> None:
         with self._lock:
@@ -90,7 +92,7 @@ class Output:
             if header["kind"] != _KIND:
                 raise _foreign(self.unfinished)
             check_version(self.unfinished, header["version"], _VERSION)
-            kept = {key: Said(tuple(turns), version) for key, (turns, version) in filter(None, entries)}
+            kept = dict(filter(None, map(_entry, entries)))
             is_another, is_changed = (header[part] != self._header[part] for part in ("address", "makeup"))
         except (LookupError, TypeError, ValueError):
             raise _foreign(self.unfinished) from None
@@ -104,6 +106,14 @@ class Output:
                 "If not, ask afresh with --no-resume (resume=False)."
             )
         return kept
+
+
+def _entry(parsed: Any) -> tuple[str, Said] | None:
+    """What a damaged line held is asked again."""
+    match parsed:
+        case [str(key), [turns, str(version)]] if are_all(str, turns):
+            return key, Said(tuple(turns), version)
+    return None
 
 
 def _has_content(path: Path) -> bool:
@@ -140,5 +150,5 @@ def _line(value: object) -> bytes:
 def _parsed(line: bytes) -> Any:
     try:
         return json.loads(line)
-    except ValueError:
+    except (ValueError, RecursionError):
         return None
