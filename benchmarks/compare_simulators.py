@@ -11,10 +11,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+
+from harness import measure, table
 
 HERE = Path(__file__).resolve().parent
 PEERS = {"brian2": "Brian2", "annarchy": "ANNarchy", "nest": "NEST"}
@@ -32,20 +33,9 @@ class Bench:
 
     def process(self, python, *arguments, **environment):
         """What a process printed last, with its wall-clock seconds and its peak memory in MB."""
-        inherited = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-        environment = inherited | {"PATH": f"{python.parent}{os.pathsep}{os.environ['PATH']}"} | environment
-        with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-            started = time.perf_counter()
-            child = subprocess.Popen(
-                [python, *map(str, arguments)], stdout=output, stderr=errors, env=environment
-            )
-            _, child.returncode, usage = os.wait4(child.pid, 0)
-            seconds = time.perf_counter() - started
-            output.seek(0)
-            errors.seek(0)
-            if child.returncode:
-                sys.exit(f"{arguments} failed:\n{errors.read()[-3000:]}")
-            return json.loads(output.readlines()[-1]), seconds, usage.ru_maxrss / 1000
+        path = f"{python.parent}{os.pathsep}{os.environ['PATH']}"
+        run = measure(python, *arguments, PATH=path, **environment)
+        return run.result, run.seconds, run.megabytes
 
     def run(self, simulator, network, threads=0, variant="default", duration=1, repeats=1, fresh=False):
         workdir = self.scratch / f"{simulator}-{network}-{threads}-{variant}"
@@ -89,12 +79,6 @@ def script(simulator):
 
 def least(results, figure):
     return min(results, key=lambda result: result[figure])
-
-
-def table(header, rows):
-    for cells in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(cells), "|")
-    print(flush=True)
 
 
 def speed(bench, networks):
@@ -233,9 +217,9 @@ def main():
         bench = Bench(peers, Path(scratch))
         if networks := [topic for topic in topics if topic in DURATIONS]:
             speed(bench, networks)
-        for topic, measure in [("start-up", start_up), ("threads", threads), ("microcircuit", microcircuit)]:
+        for topic, compare in [("start-up", start_up), ("threads", threads), ("microcircuit", microcircuit)]:
             if topic in topics:
-                measure(bench)
+                compare(bench)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,8 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from compare_simulators import HERE, Bench, table
+from compare_simulators import HERE, Bench
+from harness import table
 
 
 def whole_process(bench, simulator, duration):

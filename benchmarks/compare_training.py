@@ -14,6 +14,7 @@ from functools import partial
 from statistics import median
 
 import numpy as np
+from harness import table
 
 from neurode.connectionist import NeurodeNet, Vocabulary, elman
 from neurode.support.threads import usable_cores
@@ -115,11 +116,8 @@ def compare(name):
         for other, _ in estimates
     }
     rest = "; ".join(f"{other} {each:.4g}" for other, each in others.items() if other != way)
-    print(
-        f"| {name} | {own:.4g} | {peer:.4g} | {peer / own:.1f}x | {ours[0][1]:.3g}, {theirs[0][1]:.3g} "
-        f"| {way}, {threads} | {rest} |",
-        flush=True,
-    )
+    losses = f"{ours[0][1]:.3g}, {theirs[0][1]:.3g}"
+    return [name, f"{own:.4g}", f"{peer:.4g}", f"{peer / own:.1f}x", losses, f"{way}, {threads}", rest]
 
 
 def measure_memory():
@@ -141,9 +139,10 @@ def main():
         child = multiprocessing.get_context("spawn").Process(target=measure_memory)
         child.start()
         child.join()
-    print("| Case | neurode, ms an epoch | PyTorch | Ratio | Losses | Fastest way, threads | Other ways |")
-    for name in filter(CASES.__contains__, chosen):
-        compare(name)
+    table(
+        ["Case", "neurode, ms an epoch", "PyTorch", "Ratio", "Losses", "Fastest way, threads", "Other ways"],
+        (compare(name) for name in chosen if name in CASES),
+    )
 
 
 if __name__ == "__main__":

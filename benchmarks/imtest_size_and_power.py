@@ -1,6 +1,6 @@
 """False alarms and power of the information matrix test under its default settings.
 
-Prints the tables of docs/information-matrix-test.md. It takes about half an hour of one core.
+Prints the tables of docs/imtest-checks.md. It takes about half an hour of one core.
 """
 
 import argparse
@@ -10,8 +10,9 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import product
 
-import designs
 import numpy as np
+from harness import table
+from imtest import designs
 from scipy.stats import binomtest
 from statsmodels.stats.multitest import multipletests
 
@@ -98,12 +99,6 @@ def p_values(pool, design, cell, replications, with_rival=False):
     found = np.array(list(pool.map(work, range(replications), chunksize=25))).T
     print(*cell, "rejected:", *(found <= ALPHA).sum(axis=1), "of", replications, file=sys.stderr)
     return found
-
-
-def table(header, rows):
-    for cells in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(cells), "|")
-    print(flush=True)
 
 
 def size(pool, share):
