@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from neurode.connectionist.clusters import Clusters
-from neurode.connectionist.engine.sweep import Stepper, evaluate
+from neurode.connectionist.engine.passes import Stepper, evaluate
 from neurode.connectionist.history import History
 from neurode.connectionist.net import NeurodeNet
 from neurode.connectionist.vocabulary import Vocabulary

@@ -11,7 +11,7 @@ from neurode.connectionist.arguments import finite_array, first_not_finite
 from neurode.connectionist.circuit import Circuit
 from neurode.connectionist.columns import Columns
 from neurode.connectionist.connection import Connection
-from neurode.connectionist.engine import sweep
+from neurode.connectionist.engine import passes
 from neurode.connectionist.examples import Examples, Scaling, input_rows, target_rows
 from neurode.connectionist.explanation import Explanation
 from neurode.connectionist.frames import label_nodes
@@ -109,11 +109,11 @@ class Predictor(Circuit):
 
     def gradient(self, x: ArrayLike, y: ArrayLike) -> dict[Connection | Layer, Array]:
         """The slope of the mean loss in the `values` of each connection and the `bias` of each layer."""
-        parameters, flat = sweep.gradient(self, self._with_targets(x, y), self.most_threads)
+        parameters, flat = passes.gradient(self, self._with_targets(x, y), self.most_threads)
         return {part: flat[place] for part, place in parameters.places.items()}
 
     def _evaluate(self, examples: Examples, layers: list[Layer]) -> tuple[list[Array], float]:
-        tables, loss = sweep.evaluate(self, examples, layers, self.most_threads)
+        tables, loss = passes.evaluate(self, examples, layers, self.most_threads)
         for layer, table in zip(layers, tables, strict=True):
             if (place := first_not_finite(table)) is not None:
                 raise NeurodeError(

@@ -10,7 +10,7 @@ from neurode.connectionist.activations import THRESHOLD
 from neurode.connectionist.circuit import Circuit
 from neurode.connectionist.engine.batches import Batches
 from neurode.connectionist.engine.optimizer import MOMENTS, Optimizer
-from neurode.connectionist.engine.sweep import evaluate
+from neurode.connectionist.engine.passes import evaluate
 from neurode.connectionist.engine.trainer import Trainer
 from neurode.connectionist.examples import Examples
 from neurode.connectionist.history import History

@@ -11,8 +11,8 @@ from neurode.connectionist.engine.batches import Batches
 from neurode.connectionist.engine.layout import ranges
 from neurode.connectionist.engine.optimizer import MOMENTS, Optimizer, update
 from neurode.connectionist.engine.parameters import Parameters
+from neurode.connectionist.engine.passes import Pass, plain_batches
 from neurode.connectionist.engine.scheduler import EPOCH, Phase, Schedule, Stage, Words, new_clock, stop
-from neurode.connectionist.engine.sweep import Sweep, plain_batches
 from neurode.connectionist.examples import Examples
 from neurode.families import Array
 from neurode.support.native import Call, kernel
@@ -46,15 +46,15 @@ class Trainer:
         self._best_epoch = np.full(1, -1)
         self._clock = clock = new_clock()
 
-        self._sweeps = [Sweep(circuit, self.parameters, examples, batches, clock, threads, learn=True)]
-        learning = self._sweeps[0].phase.stages + self._updates(optimizer, len(batches))
+        self._passes = [Pass(circuit, self.parameters, examples, batches, clock, threads, learn=True)]
+        learning = self._passes[0].phase.stages + self._updates(optimizer, len(batches))
         phases = [Phase([[batches.shuffle(clock, key)]]), Phase(learning, len(batches))]
-        closing = [_record(clock, self._sweeps[0], examples, losses[0])]
+        closing = [_record(clock, self._passes[0], examples, losses[0])]
         if validation:
-            sweep = Sweep(circuit, self.parameters, validation, plain_batches(validation), clock, threads)
-            self._sweeps.append(sweep)
-            phases.append(sweep.phase)
-            closing.append(_record(clock, sweep, validation, losses[1]))
+            judging = Pass(circuit, self.parameters, validation, plain_batches(validation), clock, threads)
+            self._passes.append(judging)
+            phases.append(judging.phase)
+            closing.append(_record(clock, judging, validation, losses[1]))
         if patience:
             watched = losses[1 if validation else 0]
             closing.append(
@@ -79,7 +79,7 @@ class Trainer:
 
     def _updates(self, optimizer: Optimizer, batches: int) -> list[Stage]:
         values, n_weights = self.parameters.values, self.parameters.n_weights
-        gradients = self._sweeps[0].gradients
+        gradients = self._passes[0].gradients
         means, squares = [*self.moments, values, values][:2]  # the kernel touches only those that exist
 
         def step(part: slice, weight_decay: float) -> Call:
@@ -87,14 +87,14 @@ class Trainer:
             arrays = (values[part], gradients.reshape(-1)[part.start :], means[part], squares[part])
             return update.bind(self._clock, batches, *rule, part.stop - part.start, *gradients.shape, *arrays)
 
-        parts = ranges(n_weights, _COST_OF_AN_UPDATE * n_weights, self._sweeps[0].threads)
+        parts = ranges(n_weights, _COST_OF_AN_UPDATE * n_weights, self._passes[0].threads)
         stage = [[step(part, optimizer.weight_decay)] for part in parts]
         stage[0].append(step(slice(n_weights, len(values)), 0.0))
         return [stage, *self.parameters.reordering]
 
 
-def _record(clock: Words, sweep: Sweep, examples: Examples, history: Losses) -> Call:
-    return _close_epoch.bind(clock, sweep.losses.size, sweep.losses, len(examples), history)
+def _record(clock: Words, ended: Pass, examples: Examples, history: Losses) -> Call:
+    return _close_epoch.bind(clock, ended.losses.size, ended.losses, len(examples), history)
 
 
 @kernel

@@ -19,7 +19,7 @@ _STEPS_AT_ONCE = 64
 _LINE = 16  # entries that keep two threads' sums on different cache lines
 
 
-class Sweep:
+class Pass:
     """The stages of one batch. With targets it sums the loss; with `learn`, the gradient too.
 
     `recorded` gives a table to fill with the activations of each of some layers.
@@ -78,9 +78,9 @@ def evaluate(
     require_memory(needed, "The activations", "Pass fewer rows at a time.")
     tables = {layer: np.empty((len(examples), layer.columns), circuit.dtype) for layer in layers}
     parameters, clock = Parameters(circuit, threads, learning=False), new_clock()
-    sweep = Sweep(circuit, parameters, examples, plain_batches(examples), clock, threads, recorded=tables)
-    Schedule([sweep.phase], clock).run_once()
-    return list(tables.values()), float(sweep.losses.sum()) / len(examples)
+    forward = Pass(circuit, parameters, examples, plain_batches(examples), clock, threads, recorded=tables)
+    Schedule([forward.phase], clock).run_once()
+    return list(tables.values()), float(forward.losses.sum()) / len(examples)
 
 
 def gradient(circuit: Circuit, examples: Examples, threads: int) -> tuple[Parameters, Array]:
@@ -88,9 +88,9 @@ def gradient(circuit: Circuit, examples: Examples, threads: int) -> tuple[Parame
     parameters, clock = Parameters(circuit, threads, learning=True), new_clock()
     count = len(examples) // examples.steps
     batches = Batches.of_sequences(count, examples.steps, count)
-    sweep = Sweep(circuit, parameters, examples, batches, clock, threads, learn=True)
-    Schedule([sweep.phase], clock).run_once()
-    return parameters, sweep.gradients.sum(axis=0)
+    learning = Pass(circuit, parameters, examples, batches, clock, threads, learn=True)
+    Schedule([learning.phase], clock).run_once()
+    return parameters, learning.gradients.sum(axis=0)
 
 
 class Stepper:
@@ -102,8 +102,8 @@ class Stepper:
         same_row = Batches(np.zeros((steps, 1), np.int64), np.ones((steps, 1), np.int64), 1, continued=True)
         parameters, clock = Parameters(circuit, threads, learning=False), new_clock()
         examples, recorded = Examples(self._x, None, 1, (1,)), {circuit.output: self._output}
-        self._sweep = Sweep(circuit, parameters, examples, same_row, clock, threads, recorded=recorded)
-        self._schedule = Schedule([self._sweep.phase], clock)
+        self._pass = Pass(circuit, parameters, examples, same_row, clock, threads, recorded=recorded)
+        self._schedule = Schedule([self._pass.phase], clock)
 
     def step(self, x: Array | int) -> Array:
         self._x[0] = x
