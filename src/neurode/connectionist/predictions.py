@@ -10,9 +10,8 @@ from neurode.connectionist.net import NeurodeNet
 from neurode.connectionist.score import Score, likeliest
 from neurode.errors import FileError, NeurodeError
 from neurode.families import BERNOULLI, CATEGORICAL, Array
+from neurode.support.records import as_cell
 from neurode.support.tables import TextTable
-
-_STARTS_A_FORMULA = ("=", "+", "-", "@")
 
 
 class Predictions:
@@ -71,7 +70,6 @@ def _by_heading(net: NeurodeNet, outputs: Array) -> dict[str, list[Any]]:
 
 
 def _cell(value: Any) -> Any:
-    """A spreadsheet must take a class's name as text, and never as a formula."""
     if isinstance(value, str):
-        return f"'{value}" if value.startswith(_STARTS_A_FORMULA) else value
+        return as_cell(value)
     return int(value) if value % 1 == 0 else f"{value:.8g}"

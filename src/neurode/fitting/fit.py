@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from neurode.families import Array
-from neurode.fitting import arguments
+from neurode.fitting import arguments, restraint
 from neurode.fitting.basis import Basis
 from neurode.fitting.covariates import binned
 from neurode.fitting.encoding import Encoding
@@ -16,7 +16,6 @@ from neurode.fitting.likelihood import Likelihood
 from neurode.fitting.model import FittedNetwork
 from neurode.fitting.optimizer import maximise
 from neurode.fitting.recording import Recording
-from neurode.fitting.stability import stabilise
 from neurode.spikes import SpikeTrains
 from neurode.spikes.seconds import time_span
 from neurode.support.arguments import probability
@@ -101,7 +100,7 @@ def _fit(
         free = _free_weights(likelihood, evidence.q_value <= discovery_rate)
         weights[1:] *= free[1:]
         weights = refit(weights, free)
-    weights, still_free = stabilise(likelihood, weights, free, refit) if restrain else (weights, free)
+    weights, still_free = restraint.apply(likelihood, weights, free, refit) if restrain else (weights, free)
     held = free & ~still_free
     restrained = basis.by_connection(held).any(axis=2) | np.diag(held[basis.adaptation_rows].any(axis=0))
     return FittedNetwork(

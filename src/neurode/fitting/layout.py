@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 from neurode.families import Array
 from neurode.fitting.basis import Basis
 from neurode.fitting.recording import Recording, count_in
+from neurode.spikes.seconds import Floats
 from neurode.support.native import Fixed
 from neurode.support.native.lanes import LANES, lane_zeros
-
-Floats = NDArray[np.float64]
 
 BLOCK = 1000  # bins; a product of this many numbers up to 2 cannot overflow
 

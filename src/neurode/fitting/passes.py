@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neurode.fitting.layout import Events, Floats, Scratch, Targets, Traces
+from neurode.fitting.layout import Events, Scratch, Targets, Traces
+from neurode.spikes.seconds import Floats
 from neurode.support.native import inline, kernel
 from neurode.support.native.elementary import exp, log
 from neurode.support.native.lanes import LANES, load, store

@@ -10,6 +10,7 @@ from neurode.spikes import SpikeTrains
 from neurode.support.native import inline, kernel
 from neurode.support.native.elementary import exp
 from neurode.support.native.primitives import where
+from neurode.support.sorting import places_by_key
 from neurode.units import second
 
 _MOST_BINS = 2**31 - 1
@@ -43,8 +44,7 @@ class Recording:
 
     def _sort_by_neuron(self) -> None:
         self.counts = np.bincount(self.columns, minlength=self.n_neurons)
-        by_neuron = np.argsort(self.columns.astype(np.min_scalar_type(self.n_neurons)), kind="stable")
-        self.places = np.split(by_neuron, np.cumsum(self.counts)[:-1])
+        self.places = places_by_key(self.columns, self.n_neurons)
         """For each neuron, where its spikes stand in `bins`."""
         self.trains = [self.bins[places] for places in self.places]
         self.shortest_waits = np.array(

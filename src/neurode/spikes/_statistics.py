@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neurode.spikes.seconds import Floats, Integers
+from neurode.support.sorting import stable_order
 
 
 def columns_of(neurons: Integers, ids: Integers) -> Integers:
@@ -23,7 +24,7 @@ def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
 
 def inter_spike_intervals(times: Floats, columns: Integers, segments: Integers) -> tuple[Floats, Integers]:
     """The waits between a neuron's spikes in the same segment, column by column, and their columns."""
-    order = _by_column(columns)
+    order = stable_order(columns)
     columns = columns[order]
     successive = (np.diff(columns) == 0) & (np.diff(segments[order]) == 0)
     return np.diff(times[order])[successive], columns[1:][successive]
@@ -39,14 +40,9 @@ def coefficients_of_variation(values: Floats, columns: Integers, n_columns: int)
 
 def fano_factors(windows: Integers, columns: Integers, n_windows: int, n_columns: int) -> Floats:
     """Variance over mean of the counts per window. Visits only the windows that hold a spike."""
-    order = _by_column(columns)
+    order = stable_order(columns)
     windows, columns = windows[order], columns[order]
     firsts = np.flatnonzero(np.diff(windows, prepend=-1) | np.diff(columns, prepend=-1))
     counts = np.diff(firsts, append=len(columns))
     totals = np.bincount(columns, minlength=n_columns)
     return ratio(np.bincount(columns[firsts], counts**2, n_columns), totals) - totals / n_windows
-
-
-def _by_column(columns: Integers) -> Integers:
-    # NumPy sorts integers of up to 16 bits by radix, in linear time.
-    return np.argsort(columns.astype(np.min_scalar_type(columns.max(initial=0))), kind="stable")

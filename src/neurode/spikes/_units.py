@@ -11,13 +11,12 @@ from neurode.spikes import _intervals
 from neurode.spikes._statistics import columns_of
 from neurode.spikes.formats import SpikeArrays
 from neurode.spikes.seconds import Floats, Integers
+from neurode.support.sorting import places_by_key
 
 
 def split(times: Floats, neurons: Integers, ids: Integers) -> list[Floats]:
     """The times of each of `ids`."""
-    columns = columns_of(neurons, ids)
-    ends = np.cumsum(np.bincount(columns, minlength=len(ids)))
-    return np.split(times[np.argsort(columns, kind="stable")], ends)[:-1]
+    return [times[places] for places in places_by_key(columns_of(neurons, ids), len(ids))]
 
 
 def join(trains: Sequence[Floats], ids: Integers, observed: Sequence[Floats]) -> SpikeArrays:

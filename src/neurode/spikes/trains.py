@@ -10,6 +10,7 @@ import numpy as np
 from neurode.errors import FileError
 from neurode.spikes import _figures, _peers, formats, nwb
 from neurode.spikes._measured import Measured
+from neurode.support.facts import counted
 from neurode.support.page import notebook_html
 from neurode.support.storage import PathLike
 
@@ -66,7 +67,7 @@ class SpikeTrains(Measured):
         return _peers.to_neo(*self._arrays())
 
     def __repr__(self) -> str:
-        spikes, neurons = _counted(len(self), "spike"), _counted(len(self.ids), "neuron")
+        spikes, neurons = counted(len(self), "spike"), counted(len(self.ids), "neuron")
         return f"SpikeTrains: {spikes} from {neurons}, observed {self._observed()}; mean rate {self._rate()}"
 
     def _repr_html_(self) -> str:
@@ -81,7 +82,3 @@ class SpikeTrains(Measured):
     def _rate(self) -> str:
         exposure = self.duration * len(self.ids)
         return f"{len(self) / exposure:.4g} Hz" if exposure else "unknown"
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -55,18 +55,22 @@ def write_records(path: PathLike, rows: Sequence[Mapping[str, object]]) -> None:
         file.write(text.encode(errors="replace"))
 
 
+def as_cell(value: object) -> object:
+    """A spreadsheet must take each text as text, and never as a formula."""
+    return f"'{value}" if _is_formula(value) else value
+
+
 def is_table(path: PathLike) -> bool:
     return Path(path).suffix.lower() in (".csv", ".tsv")
 
 
 def _as_table(rows: Sequence[Mapping[str, object]], separator: str) -> str:
-    """A spreadsheet must take each text as text, and never as a formula."""
     file = io.StringIO()
     names = list(dict.fromkeys(name for row in rows for name in row))
     writer = csv.DictWriter(file, names, delimiter=separator, quoting=csv.QUOTE_NONNUMERIC)
     writer.writeheader()
     for row in rows:
-        writer.writerow({name: f"'{cell}" if _is_formula(cell) else cell for name, cell in row.items()})
+        writer.writerow({name: as_cell(cell) for name, cell in row.items()})
     return file.getvalue()
 
 

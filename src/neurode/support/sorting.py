@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def stable_order(keys: NDArray[np.int64]) -> NDArray[np.intp]:
+def stable_order(keys: NDArray[np.integer[Any]]) -> NDArray[np.intp]:
     """A stable `argsort` of keys from zero up. Sorting them with their places packed in is much faster."""
-    place_bits = len(keys).bit_length()
-    if int(keys.max(initial=0)).bit_length() + place_bits > 63:
-        return np.argsort(keys, kind="stable")
-    packed = keys << place_bits | np.arange(len(keys))
+    largest, place_bits = int(keys.max(initial=0)), len(keys).bit_length()
+    if largest < 2**16 or largest.bit_length() + place_bits > 63:  # NumPy sorts 16 bits by radix
+        return np.argsort(keys.astype(np.min_scalar_type(largest)), kind="stable")
+    packed = np.left_shift(keys, place_bits, dtype=np.int64)
+    packed |= np.arange(len(keys))
     packed.sort()
     packed &= 2**place_bits - 1
     return np.asarray(packed, np.intp)
@@ -22,6 +23,11 @@ def inverse(order: NDArray[np.intp]) -> NDArray[np.intp]:
     places = np.zeros_like(order)
     places[order] = np.arange(len(order))
     return places
+
+
+def places_by_key(keys: NDArray[np.integer[Any]], count: int) -> list[NDArray[np.intp]]:
+    """For each key from 0 up to `count`, where it stands."""
+    return np.split(stable_order(keys), np.bincount(keys, minlength=count).cumsum())[:-1]
 
 
 def first_occurrences(keys: NDArray[np.int64]) -> NDArray[np.bool_]:

@@ -14,6 +14,7 @@ from neurode.connectionist.circuit import values_of
 from neurode.connectivity.wiring import slices_from
 from neurode.errors import NeurodeError
 from neurode.families import CATEGORICAL, Array
+from neurode.support.sorting import places_by_key
 from neurode.verify.model import Model, Unit
 
 _SMALL_ENOUGH_FOR_DENSE = 100_000  # possible connections; dense matrices can take many directions at once
@@ -89,11 +90,10 @@ class NeurodeModel(Model):
             )
         units = {}
         for layer in places:
-            fed = np.concatenate(nodes[layer])
-            in_order = np.concatenate(places[layer])[np.argsort(fed, kind="stable")]
-            for node, own in enumerate(np.split(in_order, np.bincount(fed).cumsum()[:-1])):
+            weights = np.concatenate(places[layer])
+            for node, own in enumerate(places_by_key(np.concatenate(nodes[layer]), layer.size)):
                 if len(own):
-                    units[layer, node] = Unit(f"{layer.name}[{node}]", own)
+                    units[layer, node] = Unit(f"{layer.name}[{node}]", weights[own])
         return units
 
     def _run(self, weights: Array, directions: Array | None = None) -> Jet:

@@ -21,7 +21,7 @@ _HARMLESS = 1.0  # what synapses may add to the potential in a runaway without b
 _MOST_TRIALS = 200
 
 
-def stabilise(
+def apply(
     likelihood: Likelihood, weights: Array, free: Array, refit: Callable[[Array, Array], Array]
 ) -> tuple[Array, Array]:
     """The weights, and which are still free. A network that passes its first trial is left as it is."""
