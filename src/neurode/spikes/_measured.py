@@ -33,7 +33,10 @@ class Measured(Observed):
 
     def isi(self, id: int | None = None) -> Floats:
         """Inter-spike intervals in seconds, of one neuron or of each in turn. None spans a gap."""
-        return (self if id is None else self.select([id]))._waits()[0]
+        if id is None:
+            return self._waits()[0]
+        spikes = self._spikes_of(id)
+        return np.diff(self.times[spikes])[np.diff(self._interval_of(spikes)) == 0]
 
     def cv(self) -> Floats:
         """Each neuron's standard deviation over mean of inter-spike intervals; NaN with fewer than two."""
@@ -60,7 +63,7 @@ class Measured(Observed):
         longest = 0.05 if window is None else time_span(window, "window")
         b = a if b is None else b
         first, second = self._spikes_of(a), self._spikes_of(b)
-        interval = np.searchsorted(self._offsets, first, side="right") - 1
+        interval = self._interval_of(first)
         reach = np.searchsorted(second, self._offsets[[interval, interval + 1]])
         counts = count_lags(self.times[first], self.times[second], reach, width, longest)
         if a == b:
@@ -101,6 +104,9 @@ class Measured(Observed):
 
     def _columns(self, spikes: slice = slice(None)) -> Integers:
         return _statistics.columns_of(self.neurons[spikes], self.ids)
+
+    def _interval_of(self, spikes: Integers) -> Integers:
+        return np.searchsorted(self._offsets, spikes, side="right") - 1
 
     def _waits(self) -> tuple[Floats, Integers]:
         interval = np.repeat(np.arange(len(self.intervals), dtype=np.int32), np.diff(self._offsets))

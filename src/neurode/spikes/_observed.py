@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,7 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from neurode.errors import NeurodeError
 from neurode.spikes import _inputs, _intervals
+from neurode.spikes._statistics import columns_of
 from neurode.spikes.seconds import Floats, Integers, rounding_error, time_stamp
+from neurode.support.sorting import places_by_key
 
 if TYPE_CHECKING:
     from neurode.units import Quantity
@@ -115,7 +118,13 @@ class Observed:
         return chosen
 
     def _spikes_of(self, id: int) -> Integers:
-        return np.flatnonzero(self.neurons == self._known([id]))
+        return self._places[int(self._known([id])[0])]
+
+    @cached_property
+    def _places(self) -> dict[int, Integers]:
+        """Where each neuron's spikes stand, so that a loop over the neurons reads the spikes only once."""
+        places = places_by_key(columns_of(self.neurons, self.ids), len(self.ids))
+        return dict(zip(self.ids.tolist(), places, strict=True))
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:

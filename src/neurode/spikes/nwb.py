@@ -61,13 +61,25 @@ def load(path: Path, time_unit: object) -> SpikeArrays:
 def save(path: PathLike, times: Floats, neurons: Integers, ids: Integers, intervals: Floats) -> None:
     pynwb, h5py = import_extra("pynwb", "nwb"), import_extra("h5py", "nwb")
     session = pynwb.NWBFile("Spike trains saved by neurode", str(uuid.uuid4()), datetime.now(UTC))
-    for id, train in zip(ids.tolist(), _units.split(times, neurons, ids), strict=True):
-        session.add_unit(id=id, spike_times=train, obs_intervals=intervals)
+    if len(ids):
+        columns = [
+            *_ragged_column("spike_times", "in seconds", _units.split(times, neurons, ids)),
+            *_ragged_column("obs_intervals", "when each unit was observed", [intervals] * len(ids)),
+        ]
+        session.units = pynwb.misc.Units(name="units", id=np.array(ids), columns=columns)
     image = io.BytesIO()
     with h5py.File(image, "w") as hdf5, pynwb.NWBHDF5IO(file=hdf5, mode="w") as file:
         file.write(session)
     with atomic_write(path) as out:
         out.write(image.getbuffer())
+
+
+def _ragged_column(name: str, description: str, entries: list[Floats]) -> list[Any]:
+    """The values and their index. `add_unit` would take each number through Python."""
+    core = import_extra("pynwb", "nwb").core
+    values = core.VectorData(name=name, description=description, data=np.concatenate(entries))
+    ends = np.cumsum(list(map(len, entries)), dtype=np.uint64)
+    return [values, core.VectorIndex(name=f"{name}_index", data=ends, target=values)]
 
 
 def _ragged(units: Any, column: str) -> list[Floats]:
