@@ -2,11 +2,14 @@
 
 import json
 from collections import Counter
+from itertools import combinations
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from neurode.judge import ask, compare
+from neurode.judge.statistics import agreement, length_controlled_rate, win_rate
 
 DATA = Path(__file__).parents[3] / "shared" / "data" / "judging"
 pytestmark = pytest.mark.skipif(not DATA.exists(), reason="../shared/data/judging is absent")
@@ -75,3 +78,45 @@ def test_mt_bench_files_as_they_are(serve):
     result = compare(references, same_ids, judge=server.judge(), references=references, controls=0)
     assert (result.wins, result.questions) == (60, 30)
     assert all(request.block("reference") for request in server.requests)
+
+
+def test_kappa_on_llmbar():
+    wanted = {"subset": "Natural", "judge": "GPT-4", "prompt": "Vanilla"}.items()
+    rows = [row for row in load("llmbar/verdicts.jsonl") if wanted <= row.items()]
+    first, second, labels = (
+        [int(row[key]) - 1 for row in rows] for key in ("winner", "winner_swapped", "label")
+    )
+    assert [round(agreement(first, other).kappa, 3) for other in (second, labels)] == [0.898, 0.898]
+
+
+def test_kappa_between_the_annotators_of_pandalm():
+    rows = load("pandalm/testset-v1.json")
+    people = [[{0: 0.5, 1: 0, 2: 1}[row[f"annotator{number}"]] for row in rows] for number in (1, 2, 3)]
+    assert [round(agreement(*two).kappa, 2) for two in combinations(people, 2)] == [0.85, 0.88, 0.86]
+    assert sum(not isinstance(row[key], str) for row in rows for key in ("response1", "response2")) == 6
+
+
+def alpaca_eval(style):
+    """Scores, and the lengths of the model's answers and of the baseline's."""
+    rows = load(f"alpaca_eval/gpt-3.5-turbo-1106{style}.jsonl")
+    return np.transpose([(row["preference"] - 1, row["len_2"], row["len_1"]) for row in rows])
+
+
+def test_win_rates_on_alpaca_eval():
+    rates = [win_rate(alpaca_eval(style)[0]) for style in ("", "_concise", "_verbose")]
+    assert [100 * rate.value for rate in rates] == pytest.approx(
+        [9.17796456, 7.41586498, 12.76316981], abs=1e-8
+    )
+    assert 100 * rates[0].std_error == pytest.approx(0.89041175, abs=1e-8)
+
+
+def test_length_control_on_alpaca_eval():
+    verbose, concise = alpaca_eval("_verbose"), alpaca_eval("_concise")
+    assert verbose[0].mean() / concise[0].mean() == pytest.approx(1.72, abs=0.005)
+    assert 1 / 1.40 <= length_controlled_rate(*verbose).value / length_controlled_rate(*concise).value <= 1.40
+
+
+@pytest.mark.parametrize("style", ["", "_concise", "_verbose"])
+def test_length_control_gives_the_rate_of_answers_that_are_about_equally_long(style):
+    scores, new, old = alpaca_eval(style)
+    assert not length_controlled_rate(scores, new, old).excludes(scores[abs(new - old) <= 100].mean())
