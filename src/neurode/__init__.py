@@ -18,3 +18,7 @@ def __getattr__(name: str) -> Any:
     from neurode.support import sweeps
 
     return getattr(sweeps, name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]
