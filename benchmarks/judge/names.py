@@ -78,7 +78,7 @@ def accuracy(sentences, options):
     found = {
         "neurode": with_neurode(texts, PersonFinder()),
         "neurode, float32 alone": with_neurode(texts, PersonFinder(shortcut=False)),
-        "pipeline": with_pipeline(texts, load_pipeline(), 32),
+        "pipeline": with_pipeline(texts, load_pipeline(), 8),
     }
     for name, spans in found.items():
         for rule, (precision, recall) in scores(spans, sentences).items():
@@ -122,10 +122,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("measure", choices=["accuracy", "speed"])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--every", type=int, default=8, help="speed: take every so-manieth text")
+    parser.add_argument("--every", type=int, default=8, help="speed: take one text in so many")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument(
-        "--batch-sizes", type=int, nargs=2, default=[32, 4], help="the pipeline's, for each job"
+        "--batch-sizes", type=int, nargs=2, default=[8, 2], help="the pipeline's, for each job"
     )
     options = parser.parse_args()
     {"accuracy": accuracy, "speed": speed}[options.measure](read_sentences(options.data), options)

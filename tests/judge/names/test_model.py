@@ -83,7 +83,7 @@ def test_the_forward_pass_is_that_of_transformers():
     with torch.no_grad():
         expected = np.concatenate([theirs(torch.tensor([text])).logits[0].softmax(1) for text in texts])
     assert Bert(config, weights, rough=False).probabilities(texts) == pytest.approx(expected, abs=1e-4)
-    assert Bert(config, weights, rough=True).probabilities(texts) == pytest.approx(expected, abs=0.1)
+    assert Bert(config, weights, rough=True).probabilities(texts) == pytest.approx(expected, abs=0.05)
 
 
 @pytest.mark.parametrize(

@@ -1,19 +1,16 @@
 """BERT's forward pass for labelling tokens, on texts packed end to end so that none needs padding."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
-
-def multiplies_bytes_fast() -> bool:
-    """Without AVX-512 VNNI, PyTorch's product of bytes is a plain loop, far slower than that of floats."""
-    return bool(getattr(torch.cpu, "_is_vnni_supported", bool)())
+from neurode.judge.local.eight_bit import EightBitLinear
 
 
 class Bert:
@@ -23,7 +20,7 @@ class Bert:
         self._config = config
         self._weights = weights
         self._rough = rough
-        self._rounded: dict[str, tuple[Tensor, Tensor]] = {}
+        self._layers: dict[tuple[str, ...], Callable[[Tensor], Tensor]] = {}
 
     @torch.inference_mode()
     def probabilities(self, texts: Sequence[Sequence[int]]) -> NDArray[np.float32]:
@@ -43,41 +40,35 @@ class Bert:
         return logits.softmax(dim=1).numpy()
 
     def _layer(self, name: str, state: Tensor, runs: list[tuple[int, int]]) -> Tensor:
-        parts = [self._dense(f"{name}.attention.self.{part}", state) for part in ("query", "key", "value")]
-        attended = self._dense(f"{name}.attention.output.dense", self._attention(parts, runs))
+        parts = self._dense(state, *(f"{name}.attention.self.{part}" for part in ("query", "key", "value")))
+        attended = self._dense(self._attention(parts, runs), f"{name}.attention.output.dense")
         state = self._normalised(f"{name}.attention.output", attended.add_(state))
-        hidden = functional.gelu(self._dense(f"{name}.intermediate.dense", state))
-        return self._normalised(f"{name}.output", self._dense(f"{name}.output.dense", hidden).add_(state))
+        hidden = functional.gelu(self._dense(state, f"{name}.intermediate.dense"))
+        return self._normalised(f"{name}.output", self._dense(hidden, f"{name}.output.dense").add_(state))
 
-    def _attention(self, parts: list[Tensor], runs: list[tuple[int, int]]) -> Tensor:
+    def _attention(self, parts: Tensor, runs: list[tuple[int, int]]) -> Tensor:
         """Each run of texts of one length is a batch that needs no mask."""
         heads = self._config["num_attention_heads"]
-        sizes = [count * length for count, length in runs]
         results = []
-        for (count, length), *run in zip(runs, *(part.split(sizes) for part in parts), strict=True):
-            query, key, value = (part.view(count, length, heads, -1).transpose(1, 2) for part in run)
+        for (count, length), run in zip(runs, parts.split([n * length for n, length in runs]), strict=True):
+            query, key, value = run.view(count, length, 3, heads, -1).permute(2, 0, 3, 1, 4)
             result = functional.scaled_dot_product_attention(query, key, value)
             results.append(result.transpose(1, 2).reshape(count * length, -1))
         return torch.cat(results)
 
-    def _dense(self, name: str, inputs: Tensor) -> Tensor:
-        weight, bias = self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]
-        if not self._rough:
-            return functional.linear(inputs, weight, bias)
-        if name not in self._rounded:
-            self._rounded[name] = _in_bytes(weight)
-        weight_bytes, weight_steps = self._rounded[name]
-        input_bytes, input_steps = _in_bytes(inputs)
-        products = torch._int_mm(input_bytes, weight_bytes.T).float().mul_(input_steps)
-        return torch.addcmul(bias, products, weight_steps.T, out=products)
+    def _dense(self, inputs: Tensor, *names: str) -> Tensor:
+        """The named layers' outputs side by side. Their weights are joined and rounded on first use."""
+        if names not in self._layers:
+            weight, bias = (self._joined(names, part) for part in ("weight", "bias"))
+            layer = nn.Linear(weight.shape[1], len(weight), device="meta")
+            layer.load_state_dict({"weight": weight, "bias": bias}, assign=True)
+            self._layers[names] = EightBitLinear(layer) if self._rough else layer
+        return self._layers[names](inputs)
+
+    def _joined(self, names: tuple[str, ...], part: str) -> Tensor:
+        first, *others = (self._weights[f"{name}.{part}"] for name in names)
+        return torch.cat([first, *others]) if others else first
 
     def _normalised(self, name: str, state: Tensor) -> Tensor:
         weight, bias = self._weights[f"{name}.LayerNorm.weight"], self._weights[f"{name}.LayerNorm.bias"]
         return functional.layer_norm(state, weight.shape, weight, bias, self._config["layer_norm_eps"])
-
-
-def _in_bytes(rows: Tensor) -> tuple[Tensor, Tensor]:
-    """Each row as whole numbers up to 127, and the size of its step."""
-    largest = torch.maximum(rows.amax(dim=1, keepdim=True), -rows.amin(dim=1, keepdim=True))
-    steps = largest.clamp_(min=1e-12) / 127
-    return (rows * steps.reciprocal()).round_().to(torch.int8), steps

@@ -20,10 +20,10 @@ _WINDOW = 192  # tokens
 _CONTEXT = 32  # tokens at each inner end of a window, which the neighbouring window decides
 _BATCH = 512  # tokens
 _SENTENCES_AT_ONCE = 4096
-# Rounding to bytes seldom moves a probability by 0.1. Nearer than this to even, full precision decides.
-_DOUBT = 0.3
+# Rounding to bytes seldom moves a probability by 0.05. Nearer than this to even, full precision decides.
+_DOUBT = 0.15
 # Rounding the weights takes as long as it saves on so many tokens.
-_FEWEST_TO_ROUND = 1000
+_FEWEST_TO_ROUND = 500
 _WITHIN_NAME = re.compile(r"[^\S\r\n]{0,2}|[-\u2010\u2011'\u2019]|(?<=\b\w)\. ?")
 
 
@@ -32,11 +32,12 @@ class PersonFinder:
 
     def __init__(self, model: str = DEFAULT_MODEL, *, shortcut: bool = True) -> None:
         config, weights, self._tokenizer, self._labels = load_model(model)
-        from neurode.judge.names.bert import Bert, multiplies_bytes_fast  # needs the extra, checked above
+        from neurode.judge.local.eight_bit import is_fast_here  # these need the extra, checked above
+        from neurode.judge.names.bert import Bert
 
         self._vocabulary = self._tokenizer.get_vocab()
         self._exact = Bert(config, weights, rough=False)
-        self._rough = Bert(config, weights, rough=True) if shortcut and multiplies_bytes_fast() else None
+        self._rough = Bert(config, weights, rough=True) if shortcut and is_fast_here() else None
 
     def __call__(self, texts: Sequence[str]) -> list[list[Span]]:
         parts = [list(sentences(text)) for text in texts]
