@@ -18,6 +18,7 @@ FILES = {
     "commas.csv": 'Panel of May\n\nid, question, answer,\n 7,Why?,"{}",\n,,,\n'.format(
         ANSWER.replace('"', '""')
     ),
+    "pandas.csv": ',id,question,answer\n0,7.0,Why?,"{}"\n'.format(ANSWER.replace('"', '""')),
     "semicolons.txt": '"Id";"Question";"Answer"\r\n7;Why?;"{}"\r\n'.format(ANSWER.replace('"', '""')),
 }
 
@@ -82,6 +83,10 @@ def test_alpaca_eval_rows_are_known_by_their_instruction():
     answers = read_answers(rows)
     assert [question.turns for question in answers.questions.values()] == [("Sum up.\n\na",), ("Sum up.",)]
     assert list(read_answers(rows[::-1]).questions) == list(answers.questions)[::-1]
+
+
+def test_a_question_is_the_same_however_its_accents_and_spaces_are_saved():
+    assert len(read_questions(["Où est-il?", "Ou\u0300\xa0est-il? "])) == 1
 
 
 def test_a_panel_may_not_use_an_id_twice():

@@ -169,7 +169,11 @@ def test_human_labels_correct_the_win_rate_and_can_overrule_the_judge(serve, rel
 
 @pytest.mark.parametrize(
     ("label", "message"),
-    [({"id": 9, "winner": "new"}, "no pair has the id 9"), ({"id": 0, "winner": 0}, "'0' is no winner")],
+    [
+        ({"id": 9, "winner": "new"}, "no pair has the id 9"),
+        ({"id": 0, "winner": 0}, "'0' is no winner"),
+        ({"id": 0, "turn": 0, "winner": "new"}, "turn 0. Samples count from 0, and turns from 1"),
+    ],
 )
 def test_bad_labels_are_refused(serve, releases, label, message):
     with pytest.raises(NeurodeError, match=message):

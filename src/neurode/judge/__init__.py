@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from neurode.judge.comparing import Comparison, compare
     from neurode.judge.endpoint import Endpoint, EndpointError, EndpointJudge
     from neurode.judge.grading import Grades, grade
+    from neurode.judge.local import LocalJudge
     from neurode.judge.names import NamesCheck, check_names
     from neurode.judge.protocol import Judge
 
@@ -20,6 +21,7 @@ __all__ = [
     "EndpointJudge",
     "Grades",
     "Judge",
+    "LocalJudge",
     "NamesCheck",
     "ask",
     "check_names",
@@ -36,6 +38,7 @@ _MODULES = {
     "EndpointJudge": "endpoint",
     "Grades": "grading",
     "Judge": "protocol",
+    "LocalJudge": "local",
     "NamesCheck": "names",
     "ask": "asking",
     "check_names": "names",
@@ -50,3 +53,7 @@ def __getattr__(name: str) -> object:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import os
+import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -84,7 +86,8 @@ def read_questions(source: Source) -> dict[str, Question]:
         if not question.turns:
             raise FileError(f'{record.where} has no "question". Add it, or delete the row.')
         earlier = questions.setdefault(question.id, question)
-        is_repeat = earlier == question and ("sample" in record.fields or _field(record, _ID) is None)
+        is_same = wording(earlier.turns) == wording(question.turns)
+        is_repeat = is_same and ("sample" in record.fields or _field(record, _ID) is None)
         if earlier is not question and not is_repeat:
             raise FileError(f"{record.where}: the id {question.id} is used twice. Give each its own.")
     if not questions:
@@ -139,8 +142,13 @@ def question_of(record: Record) -> Question:
         references = ("\nor: ".join(filter(None, references)),)
     if key:
         return Question(key, turns, references, given if type(given) is int else key)
-    digest = hashlib.sha256(json.dumps([turn.split() for turn in turns]).encode()).hexdigest()
+    digest = hashlib.sha256(json.dumps(wording(turns)).encode()).hexdigest()
     return Question(f"q-{digest[:12]}", turns, references)
+
+
+def wording(turns: tuple[str, ...]) -> list[list[str]]:
+    """What stays the same when another program saves a question: its words, however accents are encoded."""
+    return [unicodedata.normalize("NFC", turn).split() for turn in turns]
 
 
 def name_ids(ids: Iterable[str]) -> str:
@@ -160,7 +168,8 @@ def _read_rows(source: Source, name: str, fields: tuple[str, ...] = _ANSWER) -> 
     for record in read_records(source, (*_ID, *_QUESTION, *fields)):
         question = question_of(record)
         model = model or _field(record, _MODEL)
-        if questions.setdefault(question.id, question).turns != question.turns:
+        first = questions.setdefault(question.id, question)
+        if first is not question and wording(first.turns) != wording(question.turns):
             repeated.append(question.id)
         earlier = samples.setdefault(question.id, {})
         for sample, turns in _samples(record, fields, len(earlier)):
@@ -223,7 +232,7 @@ def _turns(record: Record, names: tuple[str, ...]) -> tuple[str, ...]:
 def _identifier(record: Record, value: Any) -> str:
     if isinstance(value, list | dict):
         raise FileError(f'{record.where}: "id" must be a text or a number.')
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+    return re.sub(r"^(\d+)\.0$", r"\1", str(value).strip())  # as pandas writes whole numbers beside a gap
 
 
 def _mt_bench_questions(source: Source | Answers) -> Path | None:

@@ -1,5 +1,8 @@
 """`neurode judge` and its commands."""
 
+import atexit
+import gc
+
 import typer
 
 from neurode.cli.judge.ask import ask
@@ -14,3 +17,9 @@ judge.command()(ask)
 judge.command()(compare)
 judge.command()(grade)
 judge.command()(names)
+
+
+@judge.callback()
+def _exit_promptly() -> None:
+    """A last collection of garbage would spend 0.15 s on the classes of the openai client."""
+    atexit.register(gc.freeze)

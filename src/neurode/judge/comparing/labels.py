@@ -36,13 +36,18 @@ def read_labels(source: Source, matches: Mapping[str, Sequence[Match]]) -> Label
 def _labelled(record: Record, matches: Mapping[str, Sequence[Match]]) -> Match:
     key = question_of(record).id
     sample, turn = (_cell(record, name).removesuffix(".0") for name in ("sample", "turn"))
+    if key not in matches:
+        raise FileError(f"{record.where}: no pair has the id {key}. Use the ids of the answers.")
     meant = [
         match
-        for match in matches.get(key, ())
+        for match in matches[key]
         if sample in ("", str(match.sample)) and turn in ("", str(match.turn + 1))
     ]
     if not meant:
-        raise FileError(f"{record.where}: no pair has the id {key}, with that sample and turn. Correct it.")
+        given = f", sample {sample}" * bool(sample) + f", turn {turn}" * bool(turn)
+        raise FileError(
+            f"{record.where}: no pair has the id {key}{given}. Samples count from 0, and turns from 1."
+        )
     if len(meant) > 1:
         raise FileError(
             f"{record.where}: the id {key} has {len(meant)} pairs. "

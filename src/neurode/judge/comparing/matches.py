@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from neurode.errors import NeurodeError
-from neurode.judge.answers import Answers, Question, name_ids
+from neurode.judge.answers import Answers, Question, name_ids, wording
 from neurode.judge.protocol import Judge, Opinion, Pair, Problem, Verdict
 from neurode.judge.results import MOST_UNJUDGED
 
@@ -120,4 +120,4 @@ def _label(question: Question) -> str:
 def _differ(one: Question, other: Question) -> bool:
     if one.turns == other.turns or not one.turns or not other.turns:
         return False
-    return [turn.split() for turn in one.turns] != [turn.split() for turn in other.turns]
+    return wording(one.turns) != wording(other.turns)

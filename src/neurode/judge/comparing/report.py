@@ -40,10 +40,10 @@ def page(result: Comparison, command: str) -> Page:
 
 
 def _lead(result: Comparison) -> list[Block]:
-    counts = {"Wins": result.wins, "Ties": result.ties, "Losses": result.losses, "Unjudged": result.unjudged}
     headline = {"Gate": "passes" if result.passed else "fails"}
     headline |= {"Win rate": f"{result.rate.value:.1%}"} if result.rate else {}
-    lead: list[Block] = [KeyFigures(headline | {label: f"{number:,}" for label, number in counts.items()})]
+    headline["Wins, ties, losses"] = f"{result.wins} \u2013 {result.ties} \u2013 {result.losses}"
+    lead: list[Block] = [KeyFigures(headline | {"Unjudged": f"{result.unjudged:,}"})]
     if result.rate:
         lines = 2 + bool(result.humans) + bool(result.second_opinion)
         figure, (ax,) = report_figure(height=figures.height(lines))

@@ -1,9 +1,11 @@
 """`compare`: from files of answers to a verdict."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain, combinations, islice
+from typing import TypeAlias
 
 from neurode.errors import NeurodeError
 from neurode.judge.answers import Answers, Question, read_answers
@@ -17,6 +19,8 @@ from neurode.judge.results import Work, chosen_judge, require_some_reply, with_p
 from neurode.judge.statistics import ConfidenceSequence, Ranking, WinRate, bradley_terry, win_rate
 from neurode.support.arguments import number, whole_number
 from neurode.support.records import Source
+
+_Played: TypeAlias = tuple[list[Match], Callable[[], WinRate | None]]
 
 _LOOK_AFTER = 0.03  # of the questions so far, as waiting for the last reply before each look costs time
 
@@ -52,8 +56,10 @@ def compare(
     judges = [chosen_judge(judge), *([] if second_judge is None else [chosen_judge(second_judge)])]
     meters = [Work.meter(each) for each in judges]
 
-    matches, rate = (_play_until_decided if early_stop else _play_all)(list(planned.values()), judges[0])
-    checked = run_controls(matches, judges[0], controls)
+    matches, estimate = (_play_until_decided if early_stop else _play_all)(list(planned.values()), judges[0])
+    with ThreadPoolExecutor(1) as aside:  # SciPy loads while the controls wait for their replies
+        rate = aside.submit(estimate)
+        checked = run_controls(matches, judges[0], controls)
     asked = [match.verdict for match in matches if not match.is_identical] or checked.verdicts
     require_some_reply(list(chain(*asked)))
     ranking = _rank(read, panel, matches, judges[0], solve_first) if len(read) > 2 else None
@@ -67,7 +73,7 @@ def compare(
         old=old,
         new=new,
         matches=sorted(matches, key=lambda match: place[match.id]),
-        rate=rate,
+        rate=rate.result(),
         margin=margin,
         controls=checked,
         judges=[meter() for meter in meters],
@@ -104,12 +110,12 @@ def _play(matches: Sequence[Match], judge: Judge, label: str) -> list[Match]:
     return list(with_progress(play(matches, judge), len(matches), label))
 
 
-def _play_all(planned: list[list[Match]], judge: Judge) -> tuple[list[Match], WinRate | None]:
+def _play_all(planned: list[list[Match]], judge: Judge) -> _Played:
     matches = _play(list(chain(*planned)), judge, "Judging")
-    return matches, win_rate(scores_of(matches), ids_of(matches))
+    return matches, lambda: win_rate(scores_of(matches), ids_of(matches))
 
 
-def _play_until_decided(planned: list[list[Match]], judge: Judge) -> tuple[list[Match], WinRate | None]:
+def _play_until_decided(planned: list[list[Match]], judge: Judge) -> _Played:
     """It stops at the question that decides, so the result is the same at any concurrency."""
     most_pairs = max(map(len, planned))
     sequence = ConfidenceSequence(len(planned), most_pairs)
@@ -119,7 +125,7 @@ def _play_until_decided(planned: list[list[Match]], judge: Judge) -> tuple[list[
         sequence.add(scores_of(played))
         if sequence.decided and not too_many_unjudged(matches):
             break
-    return matches, sequence.result()
+    return matches, sequence.result
 
 
 def _by_question(planned: list[list[Match]], judge: Judge, most_pairs: int) -> Iterator[list[Match]]:
