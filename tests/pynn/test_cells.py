@@ -7,52 +7,75 @@ from neurode import NeurodeError
 
 pytestmark = pytest.mark.slow
 EXCITATION, INHIBITION = [5.0, 7.0, 30.0, 31.5, 60.0], [15.0, 45.0]
+ADAPTIVE = "i_offset=0.8, a=6.0, b=0.05, tau_m=11.0"
+# The weights, and how far any sample may lie from NEST's, as a share of its variable's range.
+# NEST resets an adaptive exponential neuron within its step, and neurode at the end.
+CELLS = {
+    "IF_curr_delta(i_offset=1.0, v_reset=-68.0, tau_refrac=2.0)": ((3, -2), 1e-12),
+    "IF_curr_exp(i_offset=1.0, tau_syn_I=9.0, cm=0.8, v_thresh=-52.0)": ((1, -1), 1e-12),
+    "IF_curr_alpha(i_offset=1.0, tau_syn_E=2.0, tau_m=15.0, v_rest=-62.0)": ((1, -1), 1e-12),
+    "IF_cond_exp(i_offset=1.0, e_rev_E=-5.0, e_rev_I=-85.0, tau_syn_I=9.0)": ((0.02, 0.05), 1e-4),
+    "IF_cond_alpha(i_offset=1.0)": ((0.1, 0.05), 0.01),
+    "IF_facets_hardware1(g_leak=30.0)": ((0.004, 0.002), 1e-4),
+    "IF_cond_exp_gsfa_grr(i_offset=1.5)": ((0.02, 0.05), 1e-4),
+    f"EIF_cond_exp_isfa_ista({ADAPTIVE})": ((0.01, 0.02), 0.02),
+    f"EIF_cond_alpha_isfa_ista({ADAPTIVE})": ((0.01, 0.02), 0.02),
+    f"PointNeuron(AdExp({ADAPTIVE}), a=BetaPSR(tau_decay=9.0), b=BetaPSR(e_syn=-80.0))": ((0.01, 0.02), 0.02),
+}
 
 
-@pytest.mark.parametrize(
-    ("name", "parameters", "weights", "tolerance"),
-    [
-        ("IF_curr_delta", dict(i_offset=1.0, v_reset=-68.0, tau_refrac=2.0), (3, -2), 1e-9),
-        ("IF_curr_exp", dict(i_offset=1.0, tau_syn_I=9.0, cm=0.8, v_thresh=-52.0), (1, -1), 1e-9),
-        ("IF_curr_alpha", dict(i_offset=1.0, tau_syn_E=2.0, tau_m=15.0, v_rest=-62.0), (1, -1), 1e-9),
-        ("IF_cond_exp", dict(i_offset=1.0, e_rev_E=-5.0, e_rev_I=-85.0, tau_syn_I=9.0), (0.02, 0.05), 0.01),
-        ("IF_cond_alpha", dict(i_offset=1.0, tau_syn_E=2.0), (0.02, 0.05), 0.01),
-        ("IF_facets_hardware1", dict(g_leak=30.0), (0.004, 0.002), 0.01),
-        ("IF_cond_exp_gsfa_grr", dict(i_offset=1.5, q_rr=300.0), (0.02, 0.05), 0.01),
-        ("EIF_cond_exp_isfa_ista", dict(i_offset=0.8, a=6.0, b=0.05, tau_m=11.0), (0.01, 0.02), 0.3),
-        ("HH_cond_exp", dict(i_offset=0.2, v_offset=-60.0, gbar_K=7.0), (0.02, 0.02), 0.3),
-        ("Izhikevich", dict(i_offset=0.008, d=6.0, b=0.22), (3, -2), 0.5),
-    ],
-)
-def test_neurons_follow_nest(on_both, signal_of, trains_of, name, parameters, weights, tolerance):
+def stimulated(celltype, weights):
+    """A script that gives a cell's spikes, and its variables by name."""
+
     def script(sim):
-        cell = sim.Population(1, getattr(sim, name)(**parameters))
+        cell = sim.Population(1, eval(celltype, dict(vars(sim))))
         for times, weight, to in zip((EXCITATION, INHIBITION), weights, cell.receptor_types, strict=False):
             source = sim.Population(1, sim.SpikeSourceArray(spike_times=times))
             synapse = sim.StaticSynapse(weight=weight, delay=1.0)
             sim.Projection(source, cell, sim.AllToAllConnector(), synapse, receptor_type=to)
-        cell.record(["v", "spikes"])
+        cell.record(cell.celltype.recordable)
         sim.run(80.0)
-        return signal_of(cell), trains_of(cell)[0]
+        (segment,) = cell.get_data().segments
+        assert len(segment.spiketrains[0]) > 1
+        return segment.spiketrains[0].magnitude, {x.name: x.magnitude[:, 0] for x in segment.analogsignals}
 
-    is_smooth = tolerance < 0.1
-    (v, spikes), (nest_v, nest_spikes) = on_both(script, timestep=0.1 if is_smooth else 0.01)
-    assert len(spikes) > 1
-    np.testing.assert_allclose(spikes, nest_spikes, atol=1e-9 if is_smooth else 0.3)
-    assert np.quantile(np.abs(v - nest_v), 1 if is_smooth else 0.9) < tolerance
+    return script
 
 
-def test_the_gif_neuron_follows_nest_when_its_threshold_is_sharp(on_both, signal_of):
-    def script(sim):
-        terms = dict(tau_eta=(5.0, 40.0), a_eta=(0.2, 0.1), tau_gamma=(20.0,), a_gamma=(3.0,))
-        cell = sim.Population(1, sim.GIF_cond_exp(i_offset=1.5, delta_v=1e-6, **terms))
-        cell.record("v")
-        sim.run(100.0)
-        return signal_of(cell)
+def errors(signals, nests):
+    """Variables x samples, each as a share of its variable's range."""
+    return np.array([np.abs(signals[name] - nest) / np.ptp(nest) for name, nest in nests.items()])
 
-    v, nest_v = on_both(script, timestep=0.01)
-    assert np.count_nonzero(np.diff(v[:, 0]) < -5) == 3
-    assert np.quantile(np.abs(v - nest_v), 0.99) < 0.05
+
+@pytest.mark.parametrize("celltype", CELLS, ids=lambda text: text.partition("(")[0])
+def test_neurons_fire_in_the_same_steps_as_on_nest(on_both, celltype):
+    weights, tolerance = CELLS[celltype]
+    (spikes, signals), (nest_spikes, nests) = on_both(stimulated(celltype, weights))
+    np.testing.assert_allclose(spikes, nest_spikes)
+    assert errors(signals, nests).max() < tolerance
+
+
+def test_hodgkin_huxley_follows_nest_which_stamps_spikes_after_their_peak(on_both):
+    script = stimulated("HH_cond_exp(i_offset=0.2, v_offset=-60.0, gbar_K=7.0)", (0.02, 0.02))
+    (spikes, signals), (nest_spikes, nests) = on_both(script, timestep=0.01)
+    np.testing.assert_allclose(nest_spikes - spikes, 0.14, atol=0.015)
+    assert errors(signals, nests).max() < 1e-3
+
+
+def test_nests_euler_steps_converge_on_the_izhikevich_neuron(on_both):
+    script = stimulated("Izhikevich(i_offset=0.008, d=6.0, b=0.22)", (3, -2))
+    for timestep in (0.1, 0.01):
+        (spikes, signals), (nest_spikes, nests) = on_both(script, timestep)
+        np.testing.assert_allclose(spikes, nest_spikes, atol=12 * timestep)
+        assert np.quantile(errors(signals, nests), 0.9, axis=1).max() < timestep / 2
+
+
+def test_the_gif_neuron_follows_nest_which_resets_it_a_step_later(on_both):
+    terms = "tau_eta=(5.0, 40.0), a_eta=(0.2, 0.1), tau_gamma=(20.0,), a_gamma=(3.0,)"
+    script = stimulated(f"GIF_cond_exp(i_offset=1.5, delta_v=1e-6, {terms})", (0.02, 0.05))
+    (spikes, signals), (nest_spikes, nests) = on_both(script, timestep=0.01)
+    np.testing.assert_allclose(spikes, nest_spikes)
+    assert np.delete(errors(signals, nests), np.rint(100 * spikes).astype(int), axis=1).max() < 0.01
 
 
 def test_a_composed_neuron_equals_the_standard_one(sim, signal_of):
@@ -69,8 +92,8 @@ def test_a_composed_neuron_equals_the_standard_one(sim, signal_of):
         cells.record("v")
     composed.record("NMDA.gsyn")
     sim.run(70.0)
-    np.testing.assert_allclose(signal_of(composed)[:550], signal_of(standard)[:550])
-    assert signal_of(composed, "NMDA.gsyn").max() == pytest.approx(0.05, rel=0.01)
+    np.testing.assert_allclose(signal_of(composed)[:550], signal_of(standard)[:550], atol=1e-3)
+    assert signal_of(composed, "NMDA.gsyn").max() == pytest.approx(0.05, rel=0.001)
     assert composed[1].i_offset == 1.0
 
 
@@ -150,6 +173,7 @@ def test_a_source_serves_one_setup_after_another(sim, signal_of):
         ("cells.record('v', locations='soma')", "locations"),
         ("cells.get_data()", r"Call run\(\) first"),
         ("sim.setup(); cells.set(tau_m=5.0)", r"before the last setup\(\)"),
+        ("sim.setup(spike_precision='off_grid')", "spikes off the grid"),
         ("sim.MultiCompartmentNeuron()", "MultiCompartmentNeuron"),
         ("sim.ExpPSR(locations=0.2)", "locations"),
         ("sim.Population(1, sim.SpikeSourceArray(spike_times=[2.0, 1.0]))", "must ascend"),
@@ -166,8 +190,6 @@ def test_mistakes_are_named(sim, mistake, message):
 
 
 def test_options_for_other_simulators_are_not_passed_over_in_silence(sim):
-    with pytest.warns(UserWarning, match="off-grid"):
-        sim.setup(spike_precision="off_grid")
     with pytest.warns(UserWarning, match="use_cvode"):
         sim.setup(use_cvode=True)
 

@@ -143,4 +143,6 @@ def test_saved_connections_load_again_and_their_header_is_not_run(sim):
 )
 def test_mistakes_are_named(sim, arguments, message):
     with pytest.raises(NeurodeError, match=message):
-        eval(f"sim.Projection(cells, {arguments})", {"sim": sim, "cells": sim.Population(2, sim.IF_cond_exp())})
+        eval(
+            f"sim.Projection(cells, {arguments})", {"sim": sim, "cells": sim.Population(2, sim.IF_cond_exp())}
+        )

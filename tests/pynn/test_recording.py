@@ -1,7 +1,11 @@
 """Neo's objects hold what happened, at the right times."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
+
+from neurode import NeurodeError
 
 pytestmark = pytest.mark.slow
 
@@ -60,10 +64,27 @@ def test_an_assembly_recorded_to_one_file_loses_no_population(sim, cells):
     both = cells + sim.Population(2, sim.IF_curr_exp())
     both.record("v", to_file="both.pkl")
     cells.record("spikes", to_file=neo.PickleIO("spikes.pkl"))
+    cells.record("all", to_file=Path("new", "all.pkl"))
     sim.run(1.0)
     sim.end()
+    (everything,) = neo.PickleIO("new/all.pkl").read_block().segments
+    assert (len(everything.spiketrains), len(everything.analogsignals)) == (3, 1)
     assert neo.PickleIO("both.pkl").read_block().segments[0].analogsignals[0].shape == (11, 5)
     assert len(neo.PickleIO("spikes.pkl").read_block().segments[0].spiketrains) == 3
+
+
+def test_data_is_cleared_only_once_it_is_written(sim, cells, signal_of):
+    import neo
+
+    cells.record("v")
+    sim.run(1.0)
+    Path("folder.pkl").mkdir()
+    with pytest.raises(NeurodeError, match=r"Cannot write folder\.pkl"):
+        cells.write_data("folder.pkl", clear=True)
+    cells.write_data("v.pkl", clear=True, annotations=dict(trial=3))
+    block = neo.PickleIO("v.pkl").read_block()
+    assert (block.annotations["trial"], block.segments[0].analogsignals[0].shape) == (3, (11, 3))
+    assert signal_of(cells).shape == (1, 3)
 
 
 def test_callbacks_may_ask_for_times_between_steps(sim, cells, signal_of):

@@ -62,7 +62,9 @@ def test_background_input_is_the_same_process_whether_or_not_it_is_recorded(sim,
     """Unrecorded, it goes in as PoissonInput. The cells count their spikes, as they hardly leak."""
     cells = sim.Population(4000, sim.IF_curr_delta(tau_m=1e12, v_thresh=1e9), initial_values=dict(v=0.0))
     sources = sim.Population(4000, sim.SpikeSourcePoisson(rate=10_000.0, start=1.0, duration=7.0))
-    synapses = sim.Projection(sources, cells, sim.OneToOneConnector(), sim.StaticSynapse(weight=1.0, delay=2.0))
+    synapses = sim.Projection(
+        sources, cells, sim.OneToOneConnector(), sim.StaticSynapse(weight=1.0, delay=2.0)
+    )
     cells.record("v")
     for run, (duration, rate) in enumerate([(3.0, 30_000.0), (1.0, 20_000.0), (8.0, 0.0)]):
         if run == recorded_from:

@@ -1,4 +1,4 @@
-"""STDP against a sum over all pairs and against NEST; short-term plasticity against NEST and its equations."""
+"""STDP against a sum over all pairs and NEST; short-term plasticity against NEST and its equations."""
 
 import numpy as np
 import pytest
@@ -42,7 +42,9 @@ def test_stdp_is_the_sum_over_all_pairs(sim, trains_of, dependence, low, high):
     (inputs + cells).record("spikes")
     sim.run(500.0)
     arrivals = [np.round(train + 1.5, 6) for train in trains_of(inputs)]
-    expected = [[by_all_pairs(high / 2, a, s, dependence, low, high) for s in trains_of(cells)] for a in arrivals]
+    expected = [
+        [by_all_pairs(high / 2, a, s, dependence, low, high) for s in trains_of(cells)] for a in arrivals
+    ]
     assert np.ptp(expected) > abs(high) / 10
     np.testing.assert_allclose(synapses.get("weight", "array"), expected, atol=1e-9)
     sim.reset()
@@ -55,7 +57,7 @@ def test_stdp_has_the_amplitudes_of_nest(on_both, dependence):
 
     def script(sim):
         is_nest = "nest" in sim.__name__
-        times = np.array([12.35, 31.05, 40.45, 77.75, 90.05, 150.05]) + 0.05 + 3.0 * is_nest
+        times = np.array([12.5, 31.0, 40.5, 77.5, 90.0, 150.0]) + 3.0 * is_nest
         source = sim.Population(1, sim.SpikeSourceArray(spike_times=times))
         cell = sim.Population(1, sim.IF_curr_exp(i_offset=1.2))
         rule = stdp(sim, dependence, high=1e-6, fraction=int(is_nest))
@@ -69,7 +71,10 @@ def test_stdp_has_the_amplitudes_of_nest(on_both, dependence):
 
 
 def test_stdp_takes_new_weights_and_amplitudes_between_runs(sim):
-    inputs, cell = sim.create(sim.SpikeSourcePoisson(rate=80.0), n=3), sim.create(sim.IF_curr_exp(i_offset=2.0))
+    inputs, cell = (
+        sim.create(sim.SpikeSourcePoisson(rate=80.0), n=3),
+        sim.create(sim.IF_curr_exp(i_offset=2.0)),
+    )
     synapses = sim.Projection(inputs, cell, sim.AllToAllConnector(), stdp(sim))
     sim.run(200.0)
     expected = [connection.weight for connection in synapses]

@@ -13,7 +13,6 @@ from pyNN.connectors import (
     DistanceDependentProbabilityConnector,
     IndexBasedProbabilityConnector,
 )
-from pyNN.network import Network
 from pyNN.parameters import ArrayParameter, Sequence
 from pyNN.random import GSLRNG, NumpyRNG, RandomDistribution
 from pyNN.space import Space
@@ -83,7 +82,7 @@ from neurode.pynn.lacking import (
     Vogels2011Rule,
 )
 from neurode.pynn.listed import FromFileConnector, FromListConnector
-from neurode.pynn.populations import Assembly, Population, PopulationView
+from neurode.pynn.populations import Assembly, Network, Population, PopulationView
 from neurode.pynn.projections import Projection
 from neurode.pynn.refusals import UnsupportedError
 from neurode.pynn.source_types import (

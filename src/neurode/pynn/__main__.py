@@ -10,6 +10,7 @@ import pyNN
 
 from neurode import pynn
 from neurode.errors import NeurodeError
+from neurode.support.ranks import fail
 
 
 def main() -> None:
@@ -31,8 +32,8 @@ def main() -> None:
     try:
         runpy.run_path(sys.argv[0], run_name="__main__")
     except NeurodeError as error:
-        print(f"{_place(error, sys.argv[0])}: {error}", file=sys.stderr)
-        sys.exit(2)
+        message = f"{_place(error, str(options.script))}: {error}"
+        fail(lambda: print(message, file=sys.stderr), status=2)
 
 
 def _place(error: Exception, script: str) -> str:

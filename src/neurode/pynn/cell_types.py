@@ -38,9 +38,9 @@ class NeuronType(Untranslated):
     units: Any
 
     def model(self, values: Values) -> NeuronModel:
-        synapses = dict.fromkeys(_RECEPTORS.values(), self.receptor) if self.receptor else None
-        model: NeuronModel = self.membrane(synapses=synapses)
-        return model
+        return self._with_receptors(
+            dict.fromkeys(_RECEPTORS.values(), self.receptor) if self.receptor else {}
+        )
 
     def quantities(self, values: Values) -> dict[str, Quantity]:
         """The model's parameters, from PyNN's."""
@@ -59,6 +59,14 @@ class NeuronType(Untranslated):
     def entrance(self, receptor_type: str) -> str:
         """The variable that a projection's spikes are sent to."""
         return _RECEPTORS[receptor_type] if self.receptor else "v"
+
+    def _with_receptors(self, synapses: dict[str, Any]) -> NeuronModel:
+        """PyNN's conductances rise in two or three steps by default, which the second order gets 1% wrong."""
+        rises = any(
+            isinstance(x, spiking.AlphaConductance | spiking.BetaConductance) for x in synapses.values()
+        )
+        model: NeuronModel = self.membrane(synapses=synapses, method="exponential_rk4" if rises else "auto")
+        return model
 
 
 class IF_curr_delta(NeuronType, cells.IF_curr_delta):

@@ -101,8 +101,7 @@ class PointNeuron(NeuronType, cells.PointNeuron):
 
     def model(self, values: Values) -> NeuronModel:
         synapses = {self.entrance(x): each.receptor for x, each in self.post_synaptic_receptors.items()}
-        model: NeuronModel = self.membrane(synapses=synapses)
-        return model
+        return self._with_receptors(synapses)
 
     def native_name(self, name: str) -> str:
         receptor, _, own = name.rpartition(".")

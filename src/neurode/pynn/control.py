@@ -10,6 +10,7 @@ from neurode.pynn import cell_types, simulator, source_types
 from neurode.pynn.connectors import FixedProbabilityConnector
 from neurode.pynn.populations import Assembly, Population
 from neurode.pynn.projections import Projection
+from neurode.pynn.refusals import UnsupportedError
 from neurode.pynn.simulator import DEFAULT_SEED, state
 from neurode.pynn.synapse_types import StaticSynapse
 
@@ -17,7 +18,7 @@ run, run_until = common.build_run(simulator)
 run_for = run
 reset = common.build_reset(simulator)
 _queries = common.build_state_queries(simulator)
-get_current_time, get_time_step, get_min_delay, get_max_delay, num_processes, rank = _queries
+get_current_time, get_time_step, get_min_delay, get_max_delay = _queries[:4]
 create = common.build_create(Population)
 connect = common.build_connect(Projection, FixedProbabilityConnector, StaticSynapse)
 record = common.build_record(simulator)
@@ -41,13 +42,23 @@ def setup(
     seed = others.pop("seed", rng_seed)
     common.setup(timestep, min_delay, max_delay=max_delay, **others)
     if others.pop("spike_precision", "on_grid") != "on_grid":
-        warnings.warn(
-            f"neurode lacks off-grid spikes: all times are multiples of {timestep} ms.", stacklevel=2
+        raise UnsupportedError(
+            "spikes off the grid", "Leave out spike_precision, and choose a fine timestep."
         )
     if others:  # PyNN lets a script pass the options of every simulator to any
         warnings.warn(f"These options of setup() mean nothing to neurode: {', '.join(others)}.", stacklevel=2)
     state.setup(timestep, min_delay, max_delay, seed, threads=threads, precision=precision)
-    return state.mpi_rank
+    return rank()
+
+
+def rank() -> int:
+    """Which MPI rank this process is, from 0."""
+    return state.network.rank
+
+
+def num_processes() -> int:
+    """How many MPI ranks share the network."""
+    return state.network.ranks
 
 
 def end(compatible_output: bool = True) -> None:
@@ -57,7 +68,8 @@ def end(compatible_output: bool = True) -> None:
         cells = {id(each): each for each, _, named in requests if named == file}.values()
         names = [names for _, names, named in requests if named == file]
         variables = [x for each in names for x in ([each] if isinstance(each, str) else each)]
-        (Assembly(*cells) if len(cells) > 1 else next(iter(cells))).write_data(file, variables)
+        together = Assembly(*cells) if len(cells) > 1 else next(iter(cells))
+        together.write_data(file, "all" if "all" in variables else variables)
 
 
 def record_v(source: Any, filename: str) -> None:

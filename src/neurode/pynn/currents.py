@@ -10,6 +10,7 @@ from neurode.pynn.injection import Course, Injection
 from neurode.pynn.parameters import Untranslated, for_each
 from neurode.pynn.populations import ID, members
 from neurode.pynn.refusals import ParameterError, require
+from neurode.pynn.sharing import shared
 from neurode.pynn.simulator import FOREVER, Floats, state
 from neurode.pynn.stretches import Stretches
 
@@ -140,6 +141,6 @@ class NoisyCurrentSource(_Source, electrodes.NoisyCurrentSource):
         if self._rng is None:
             draws = self._injection.generator.standard_normal(len(steps) * cells)
         else:
-            draws = self._rng.next(len(steps) * cells, "normal", dict(mu=0.0, sigma=1.0))
+            draws = shared(self._rng.next(len(steps) * cells, "normal", dict(mu=0.0, sigma=1.0)), "noise")
         values = self.mean + self.stdev * draws.reshape(len(steps), cells)
         return Course(np.append(steps, stop), np.vstack([values, np.zeros(cells)]))

@@ -15,6 +15,7 @@ from neurode.errors import FileError, NeurodeError
 from neurode.pynn.refusals import UnsupportedError, WiringError
 from neurode.pynn.simulator import Floats
 from neurode.support.arguments import indices, one_of
+from neurode.support.ranks import world
 from neurode.support.storage import PathLike, read_text
 
 
@@ -52,6 +53,7 @@ def _read(path: PathLike) -> tuple[Floats, list[str] | None]:
 
 
 def _connect(connector: Any, projection: Any, table: Floats, names: Any) -> None:
+    world().agree(table[:, :2] if table.size else None, "their lists of connections")
     if not table.size:
         return
     if table.shape[1] != len(names) + 2:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from pyNN.standardmodels import build_translations
 
+from neurode.pynn.sharing import shared
 from neurode.pynn.simulator import Floats, Integers
 from neurode.support.sorting import stable_order
 
@@ -29,7 +30,7 @@ def for_each(lazy: Any, size: int) -> Any:
     value = lazy.evaluate(simplify=True)
     values = np.empty(size, float if np.asarray(value).dtype.kind in "biuf" else object)
     values[:] = value if isinstance(value, np.ndarray) else [value]
-    return values
+    return values if lazy.is_homogeneous else shared(values, "the values of cells")
 
 
 def at_pairs(lazy: Any, sources: Integers, targets: Integers) -> Floats:

@@ -1,11 +1,13 @@
 """PyNN's populations, views and assemblies."""
 
+import os
 from typing import Any
 
 import numpy as np
 from neo.io.baseio import BaseIO
-from pyNN import common
+from pyNN import common, network
 from pyNN.parameters import LazyArray, ParameterSpace, simplify
+from pyNN.random import NumpyRNG
 
 from neurode.pynn import simulator
 from neurode.pynn.cell_types import NeuronType
@@ -13,6 +15,7 @@ from neurode.pynn.groups import Group, Neurons
 from neurode.pynn.parameters import collapsed, for_each
 from neurode.pynn.recording import Recorder
 from neurode.pynn.refusals import UnsupportedError
+from neurode.pynn.sharing import shared, write_blocks, write_once
 from neurode.pynn.simulator import Integers, state
 from neurode.pynn.source_types import RenewalSource, SpikeSourceArray, SpikeSourcePoisson
 from neurode.pynn.sources import GivenSpikes, PoissonSpikes, RenewalSpikes
@@ -32,7 +35,46 @@ class ID(int, common.IDMixin):
     local = True
 
 
-class Assembly(common.Assembly):
+class _Written:
+    """Its file is written once, with all cells, whatever `gather` is."""
+
+    get_data: Any
+
+    def write_data(
+        self,
+        io: Any,
+        variables: Any = "all",
+        gather: bool = True,
+        clear: bool = False,
+        annotations: dict[str, Any] | None = None,
+    ) -> None:
+        """Write the recordings to one of Neo's IOs, or to a path whose suffix chooses the format."""
+        data = self.get_data(variables)
+        for block in data if isinstance(data, list) else [data]:
+            block.annotate(**annotations or {})
+        write_blocks(data, io)
+        if clear:  # only now that they are safe
+            self.get_data([], clear=True)
+
+
+class Network(_Written, network.Network):
+    """Populations and projections, as one."""
+
+
+class _Collection(_Written):
+    """What assemblies share with populations and views."""
+
+    def sample(self: Any, n: int, rng: Any = None) -> Any:
+        """`n` of the cells, chosen at random."""
+        count = whole_number(n, "The size of a sample", at_least=0)
+        return self[shared((rng or NumpyRNG()).permutation(self.size)[:count], "a sample")]
+
+    def save_positions(self, file: Any) -> None:
+        """Write a row of index, x, y and z for each cell."""
+        write_once(super().save_positions, file)  # type: ignore[misc]
+
+
+class Assembly(_Collection, common.Assembly):
     """Several populations or views, as one."""
 
     _simulator = simulator
@@ -48,7 +90,7 @@ class Assembly(common.Assembly):
         return self.positions.T.__getitem__
 
 
-class _Cells(common.BasePopulation):
+class _Cells(_Collection, common.BasePopulation):
     """What populations and views share. `indices` are the cells' places in the whole population."""
 
     _simulator = simulator
@@ -72,11 +114,11 @@ class _Cells(common.BasePopulation):
     def record(
         self, variables: Any, to_file: Any = None, sampling_interval: Any = None, locations: Any = None
     ) -> None:
-        """Record variables from now on, or with None stop. `to_file` is a name or a Neo IO, for `end()`."""
+        """Record variables from now on, or with None stop. `to_file` is a path or a Neo IO, for `end()`."""
         if locations is not None:
             raise UnsupportedError("recording at locations", "Its neurons are points.")
         super().record(variables, to_file, sampling_interval)
-        if isinstance(to_file, BaseIO):
+        if isinstance(to_file, BaseIO | os.PathLike):
             state.write_on_end.append((self, variables, to_file))
 
     def _get_view(self, selector: Any, label: str | None = None) -> "PopulationView":

@@ -11,6 +11,7 @@ from pyNN.space import Space
 from neurode.pynn import simulator
 from neurode.pynn.parameters import at_pairs
 from neurode.pynn.refusals import UnsupportedError, WiringError
+from neurode.pynn.sharing import shared, write_once
 from neurode.pynn.simulator import Floats, Integers, state
 from neurode.pynn.synapse_types import StaticSynapse, SynapseType
 from neurode.pynn.synapses import Synapses
@@ -44,6 +45,7 @@ class Projection(common.Projection):
 
     _simulator = simulator
     _static_synapse_class = StaticSynapse
+    receptor_type: str
 
     def __init__(
         self,
@@ -63,7 +65,8 @@ class Projection(common.Projection):
         self._refuse_what_is_lacking()
         self._blocks: list[tuple[Integers, Integers, dict[str, Any]]] = []
         connector.connect(self)
-        self._synapses = Synapses(self, *self._joined_blocks())
+        self.receptor_type, joined = shared((self.receptor_type, self._joined_blocks()), "connections")
+        self._synapses = Synapses(self, *joined)
         state.add(self._synapses)
         self._synapses.announce()
 
@@ -82,6 +85,12 @@ class Projection(common.Projection):
         raise UnsupportedError(
             "Projection.initialize", "Synapses start rested; set(weight=...) sets weights."
         )
+
+    def save(self, attribute_names: Any, file: Any, *arguments: Any, **options: Any) -> None:
+        """Write what `get` returns, as a text file that `FromFileConnector` reads."""
+        self._synapses.get("weight")  # which takes all ranks
+        save = super().save
+        write_once(lambda to: save(attribute_names, to, *arguments, **options), file)
 
     def _refuse_what_is_lacking(self) -> None:
         if self.source is not None or getattr(self._connector, "location_selector", None) is not None:
@@ -166,4 +175,4 @@ class Projection(common.Projection):
         state.require_current(self._synapses, self.label)
         for name in values:
             one_of(name, self.synapse_type.get_schema(), "parameter of a synapse called")
-        self._synapses.set(values, where)
+        self._synapses.set(shared(values, "the values of synapses"), where)

@@ -68,6 +68,10 @@ class Recorder(recording.Recorder, Part):
         return super().get(*arguments, **options)
 
     @property
+    def metadata(self) -> dict[str, Any]:
+        return dict(super().metadata, mpi_processes=state.network.ranks)
+
+    @property
     def _every(self) -> int:
         return state.whole_steps(self.sampling_interval, "sampling_interval")
 

@@ -37,7 +37,7 @@ class Part(ABC):
 
 
 class State(BaseState):
-    # The network spreads itself over MPI ranks and gives each all results, so PyNN sees one process.
+    # The network gives each MPI rank all results, so PyNN's own code must not gather them.
     mpi_rank, num_processes = 0, 1
 
     def __init__(self) -> None:
