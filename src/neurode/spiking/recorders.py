@@ -63,6 +63,8 @@ class Recorder:
 
 
 class SpikeRecorder(Recorder):
+    """What `Network.record_spikes` returns."""
+
     _log: SpikeLog
 
     @classmethod
@@ -86,6 +88,8 @@ class SpikeRecorder(Recorder):
 
 
 class StateRecorder(Recorder):
+    """What `Network.record_state` and `record_synapses` return."""
+
     _log: SampleLog
 
     def __init__(

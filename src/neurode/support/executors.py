@@ -43,6 +43,7 @@ class LocalProcesses(Executor):
         self._starting, self._is_killed = threading.Lock(), False
 
     def submit(self, fn: Callable[..., Value], /, *args: Any, **kwargs: Any) -> Future[Value]:
+        """Call `fn` with these arguments in the next process that is free."""
         return self._waiters.submit(self._call, fn, args, kwargs)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:

@@ -17,6 +17,8 @@ _BYTES = dict(
 
 
 class Cost(NamedTuple):
+    """What `estimate_cost` expects a test to take."""
+
     operations: float
     bytes: float
     seconds: float

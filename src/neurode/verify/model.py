@@ -25,6 +25,8 @@ class Derivatives(NamedTuple):
 
 
 class Unit(NamedTuple):
+    """A node of a network, whose weights `method="blocks"` tests together."""
+
     name: str
     weights: Array
     """Where its incoming weights and its bias stand in `Model.weights`."""

@@ -36,6 +36,8 @@ _UNITS_NAMED = 5
 
 
 class Part(NamedTuple):
+    """The test of some of the matrix's entries, such as those of one unit."""
+
     statistic: float
     rank: int
     p_value: float

@@ -57,6 +57,8 @@ class Graded(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Grades(Result):
+    """What `grade` returns: the marks of one release's answers."""
+
     name: str
     rubric: str | None
     rules: list[str]
