@@ -1,5 +1,6 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -63,6 +64,20 @@ def test_a_resumed_sweep_equals_a_whole_one(run):
     with ThreadPoolExecutor(1) as executor:
         pd.testing.assert_frame_equal(table, sweep(everything, grid, seeds=2, executor=executor))
     assert (count, run(everything, grid, seeds=2)[1]) == (2, 0)
+
+
+def test_a_second_writer_is_refused_and_the_first_goes_on(run, store):
+    def meddle(x):
+        with ThreadPoolExecutor(1) as executor, pytest.raises(NeurodeError, match="Another sweep"):
+            sweep(abs_of, {"x": [7]}, executor=executor, store="results.sweep", trust_store=True)
+        return x
+
+    def abs_of(x):
+        return abs(x)
+
+    with chdir(store.parent):
+        assert run(meddle, {"x": [1, 2]})[0]["result"].tolist() == [1, 2]
+        assert run(meddle, {"x": [1, 2, 3]})[1] == 1
 
 
 def test_version_1_opens(run, store):

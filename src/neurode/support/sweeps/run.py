@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import Executor
-from contextlib import closing
+from contextlib import closing, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from neurode.errors import NeurodeError
@@ -55,7 +55,11 @@ def sweep(
     missing = {place: point for place, point in enumerate(points) if place not in results}
 
     finished = _run(function, missing, executor, threads)
-    with closing(finished), closing(Progress("Sweeping")) as progress:
+    with (
+        kept.claimed() if kept else nullcontext(),
+        closing(finished),
+        closing(Progress("Sweeping")) as progress,
+    ):
         for count, (place, outcome) in enumerate(finished, 1):
             if isinstance(outcome, Failure):
                 failures[place] = outcome

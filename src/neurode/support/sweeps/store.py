@@ -1,7 +1,8 @@
 """The file in which a sweep keeps each finished point."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import pint
 from neurode.errors import FileError, NeurodeError
 from neurode.support.damage import checking, ensure
 from neurode.support.journal import Journal, is_journal
-from neurode.support.storage import Archive, PathLike, reading
+from neurode.support.storage import Archive, PathLike, reading, writing
 from neurode.support.sweeps.fingerprint import fingerprint, fingerprints_within
 from neurode.support.sweeps.grid import Point
 from neurode.units import registry
@@ -39,15 +40,35 @@ class Store:
             self._journal, blocks = Journal.reopen(path, _KIND, _VERSION)
             by_point = {block.metadata["point"]: block for block in blocks if "point" in block.metadata}
             earlier = [block.metadata for block in blocks if "function" in block.metadata][-1]
-            is_changed = earlier["function"] != maker["function"]
-            if is_changed and by_point and not is_trusted:
+            self._new_maker = maker if earlier["function"] != maker["function"] else None
+            if self._new_maker and by_point and not is_trusted:
                 raise FileError(_refusal(path, earlier["names"], names))
             self.found = {
                 place: _results(by_point[key]) for place, key in enumerate(self._keys) if key in by_point
             }
             """The results that it holds, by their point's place in this grid."""
-        if is_changed:
-            self._journal.append({}, maker)
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Two writers would overwrite each other. A store that is only read needs no lock."""
+        from filelock import FileLock, Timeout
+
+        path = self._journal.path
+        lock = FileLock(path.with_name(f".{path.name}.lock"), timeout=0)
+        if self._new_maker or len(self.found) < len(self._keys):
+            with writing(path):
+                try:
+                    lock.acquire()
+                except Timeout as error:
+                    raise FileError(
+                        f"Another sweep is writing to {path}. Wait for it, or give each its own store."
+                    ) from error
+        try:
+            if self._new_maker:
+                self._journal.append({}, self._new_maker)
+            yield
+        finally:
+            lock.release()
 
     def add(self, place: int, results: Mapping[str, Any]) -> dict[str, Any]:
         """Returns the results as a later sweep will find them."""
