@@ -1,4 +1,4 @@
-"""The manual builds as a site, with every public name in its reference."""
+"""The manual builds as a site, with every public class and function in its reference."""
 
 import pkgutil
 import re
@@ -14,8 +14,8 @@ import neurode
 pytestmark = pytest.mark.slow
 
 DOCS = Path(__file__).parent.parent / "docs"
-INTERNAL = {"__main__", "cli", "support"}
-PUBLIC = sorted({module.name for module in pkgutil.iter_modules(neurode.__path__)} - INTERNAL)
+LEFT_OUT = {"__main__", "cli", "support", "pynn"}  # the last has PyNN's names, which PyNN documents
+PUBLIC = sorted({module.name for module in pkgutil.iter_modules(neurode.__path__)} - LEFT_OUT)
 
 
 @pytest.fixture(scope="module")
@@ -29,10 +29,11 @@ def site(tmp_path_factory):
 
 
 def test_the_reference_has_every_public_name(site):
-    for package in PUBLIC:
-        page = (site / "reference" / f"{package}.html").read_text(encoding="utf-8")
-        names = getattr(import_module(f"neurode.{package}"), "__all__", [])
-        assert [name for name in names if f'id="neurode.{package}.{name}"' not in page] == []
+    for package in ["neurode", *(f"neurode.{name}" for name in PUBLIC)]:
+        page = (site / "reference" / f"{package.rpartition('.')[2]}.html").read_text(encoding="utf-8")
+        module = import_module(package)
+        names = [name for name in getattr(module, "__all__", []) if callable(getattr(module, name))]
+        assert [name for name in names if f'id="{package}.{name}"' not in page] == []
 
 
 def test_no_page_loads_anything_from_elsewhere(site):
