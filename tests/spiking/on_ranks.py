@@ -58,8 +58,9 @@ def every_rule(threads):
         cells, cells, FixedIndegree(20), weight=0.1 * mV, delay=Uniform(1 * ms, 2 * ms), plasticity=unreliable
     )
     net.record_spikes(cells, name="spikes")
+    some_noise = net.record_spikes(noise[::3])
     net.run(100 * ms)
-    return digest(net)
+    return [digest(net), some_noise.read().neurons.tolist()]
 
 
 def synchronous_brunel(threads):
@@ -71,7 +72,7 @@ def synchronous_brunel(threads):
 
 
 def flood(threads):
-    """Only the last rank's neurons fire, at every step, so that it alone must stop to drain its recorder."""
+    """Only the last rank's neurons fire, at every step, so that the run must stop to drain the recorder."""
     net = Network(seed=1, threads=threads)
     cells = net.population(40_000, LIF(refractory=0 * ms), name="cells")
     cells[-8000:].set(i_ext=1e6 * pA)

@@ -12,7 +12,7 @@ from neurode.spiking.engine.group import Spikes
 from neurode.spiking.engine.plan import RUNNING, Plan
 from neurode.spiking.engine.recording import SampleLog, SpikeLog, StateLog, SynapseLog
 from neurode.spiking.engine.ring import Ring, merge_tiles, slot_of
-from neurode.spiking.engine.scheduler import end_soon
+from neurode.spiking.engine.scheduler import Team, end_soon
 from neurode.spiking.engine.share import Share, part_within
 from neurode.spiking.equations.expression import evaluate
 from neurode.support.native import Call, kernel
@@ -21,36 +21,41 @@ _BUFFERED_VALUES = 2**20
 
 
 class SpikeBuffer:
-    """Each tile fills a buffer of its own, and ends the run for it to be drained when it is nearly full."""
+    """Each tile fills a buffer of its own, and ends the run for it to be drained when it is nearly full.
+
+    Among ranks, an exchange leaves the spikes of all in the ring, and one buffer takes them from there.
+    """
 
     most_steps = 2**62
 
     def __init__(self, log: SpikeLog, ring: Ring, lead: int, plan: Plan) -> None:
-        self.log, self._plan = log, plan
-        self._ring = ring
+        self.log, self._ring, self._clock = log, ring, plan.clock
         self._wanted = np.zeros(log.group.size, np.uint8)
-        own = plan.own(log.group)
-        self._wanted[log.neurons] = (own.start <= log.neurons) & (log.neurons < own.stop)
-        inner = [tile for tile in ring.tiles if 0 < tile < len(ring.capacities) - 1]
-        room = {tile: _BUFFERED_VALUES + int(ring.capacities[tile]) * (lead + 3) for tile in inner}
-        self._tiles = {
-            tile: (zeros(1, np.int64), Spikes(zeros(size, np.int64), zeros(size, np.int32)))
-            for tile, size in room.items()
-        }
+        self._wanted[log.neurons] = 1
+        self._buffers: dict[tuple[int, ...], tuple[NDArray[np.int64], Spikes]] = {}
+        for tiles in [(tile,) for tile in ring.tiles] if plan.ranks.count == 1 else [tuple(ring.tiles)]:
+            each_step = int(ring.capacities[list(tiles)].sum()) if log.group.replay else len(log.neurons)
+            room = _BUFFERED_VALUES + each_step * (2 * lead + 3)
+            self._buffers[tiles] = zeros(1, np.int64), Spikes(zeros(room, np.int64), zeros(room, np.int32))
 
     def calls(self, share: Share) -> list[Call]:
-        return [
-            _log_spikes.bind(0, *self._ring.layout(tile), self._wanted, count, *spikes, share.team.control)
-            for tile, (count, spikes) in self._tiles.items()
-            if tile in share.tiles
-        ]
+        """For each step of a worker that has no partners."""
+        never = np.array([self.most_steps])
+        return [self._call((tile,), never, share.team) for tile in share.tiles]
+
+    def after_exchange(self, team: Team) -> Call:
+        return self._call(tuple(self._ring.tiles), team.exchanged, team)
 
     def drain(self, after: int, until: int) -> None:
-        own = [spikes.where(slice(count[0])) for count, spikes in self._tiles.values() if count[0]]
-        if parts := [part for theirs in self._plan.ranks.gather(own, RUNNING) for part in theirs]:
-            self.log.add(merge_tiles(parts), self._plan.clock)
-            for count, _ in self._tiles.values():
+        if parts := [spikes.where(slice(count[0])) for count, spikes in self._buffers.values() if count[0]]:
+            self.log.add(merge_tiles(parts), self._clock)
+            for count, _ in self._buffers.values():
                 count[0] = 0
+
+    def _call(self, tiles: tuple[int, ...], after: NDArray[np.int64], team: Team) -> Call:
+        ring, (count, spikes) = self._ring, self._buffers[tiles]
+        layout = ring.data, ring.length, ring.stride, ring.segments[list(tiles)], len(tiles)
+        return _log_spikes.bind(0, after, *layout, self._wanted, count, *spikes, team.control)
 
 
 class SampleBuffer:
@@ -132,20 +137,27 @@ def synapse_buffer(log: SynapseLog, plan: Plan) -> SampleBuffer:
 @kernel
 def _log_spikes(
     step: int,
+    after: NDArray[np.int64],
     ring: NDArray[np.int32],
     ring_length: int,
     ring_stride: int,
+    segments: NDArray[np.int64],
+    tiles: int,
     wanted: NDArray[np.uint8],
     count: NDArray[np.int64],
     steps: NDArray[np.int64],
     neurons: NDArray[np.int32],
     control: NDArray[np.int64],
 ) -> None:
-    head, logged = slot_of(step, ring_length, ring_stride), count[0]
-    for k in range(ring[head]):
-        neuron = ring[head + 1 + k]
-        steps[logged], neurons[logged] = step, neuron
-        logged += wanted[neuron]
+    """Logs this step, and any between `after` and it."""
+    logged = count[0]
+    for stamp in range(min(after[0] + 1, step), step + 1):
+        for tile in range(tiles):
+            head = slot_of(stamp, ring_length, ring_stride) + segments[tile]
+            for k in range(ring[head]):
+                neuron = ring[head + 1 + k]
+                steps[logged], neurons[logged] = stamp, neuron
+                logged += wanted[neuron]
     count[0] = logged
     if logged >= _BUFFERED_VALUES:
         end_soon(step, control)

@@ -84,8 +84,12 @@ class Schedule:
             *phases.late_arrivals,
             *phases.learning,
             *(call for each in buffers for call in self._record(each, shares, phases)),
-            *([team.exchange(self._exchange.calls())] if self._exchange and not worker else []),
+            *([self._exchanging(self._exchange)] if self._exchange and not worker else []),
         ]
+
+    def _exchanging(self, exchange: Exchange) -> Call:
+        logs = [each.after_exchange(self.team) for each in self._buffers if isinstance(each, SpikeBuffer)]
+        return self.team.exchange([*exchange.calls(), *logs])
 
     def _add_pathway(self, pathway: Pathway, share: Share, phases: _Phases) -> None:
         arrivals = Arrivals(pathway, self._bitmaps[pathway], self._emitters[pathway.source].ring, share)
@@ -113,7 +117,7 @@ class Schedule:
     ) -> list[Call]:
         share = shares[buffer.log.group]
         if isinstance(buffer, SpikeBuffer):
-            return buffer.calls(share)
+            return [] if self._exchange else buffer.calls(share)
         if isinstance(buffer.log, StateLog):
             return buffer.calls(share, self._emitters[buffer.log.group].arrays)
         plastic = phases.plastic.get(buffer.log.pathway)
