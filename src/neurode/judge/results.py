@@ -10,7 +10,7 @@ from typing import TypeVar
 from neurode.errors import NeurodeError
 from neurode.judge.protocol import Judge, Opinion, Usage
 from neurode.support.arguments import expect
-from neurode.support.facts import Factual
+from neurode.support.facts import Factual, counted
 from neurode.support.progress import Progress
 
 Item = TypeVar("Item")
@@ -76,7 +76,9 @@ class Work:
 
     def __str__(self) -> str:
         usage = self.usage
-        return f"{self.name}: {count(usage.calls, 'call')}, {usage.tokens:,} tokens, {usage.cached:,} cached"
+        return (
+            f"{self.name}: {counted(usage.calls, 'call')}, {usage.tokens:,} tokens, {usage.cached:,} cached"
+        )
 
 
 def chosen_judge(judge: Judge | None) -> Judge:
@@ -117,7 +119,3 @@ def first_failure(opinions: Iterable[Opinion]) -> list[str]:
     """A note on why calls failed, if any did."""
     failed = next((opinion for opinion in opinions if opinion.problem == "failed"), None)
     return [f"A call failed: {failed.reason} Run this again to try only what is missing."] if failed else []
-
-
-def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

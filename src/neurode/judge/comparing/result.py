@@ -12,9 +12,10 @@ from neurode.judge.answers import Answers
 from neurode.judge.comparing.checks import Biases, Humans, SecondOpinion, ids_of, scores_of
 from neurode.judge.comparing.controls import Controls
 from neurode.judge.comparing.matches import Match, too_many_unjudged
-from neurode.judge.results import Result, Work, count, describe_problems, first_failure
+from neurode.judge.results import Result, Work, describe_problems, first_failure
 from neurode.judge.statistics import Estimate, Ranking, WinRate, questions_needed, same_family
 from neurode.support import plotting
+from neurode.support.facts import counted
 from neurode.support.records import write_records
 from neurode.support.storage import PathLike
 
@@ -93,7 +94,7 @@ class Comparison(Result):
         doubts = []
         if too_many_unjudged(self.matches):
             different, why = len(self.matches) - self._identical, describe_problems(self._problems)
-            doubts.append(f"{self.unjudged:,} of {count(different, 'pair')} went unjudged ({why}).")
+            doubts.append(f"{self.unjudged:,} of {counted(different, 'pair')} went unjudged ({why}).")
         if not self.controls.passed and self.rate:
             doubts.append(f"The judge did not pass the controls, whose answer is obvious: {self.controls}.")
         corrected = self.humans and self.humans.corrected
@@ -132,9 +133,13 @@ class Comparison(Result):
     def facts(self) -> dict[str, str]:
         first, *second = self.judges
         stopped = f" of {len(self.new.questions):,}, then stopped early" if self._stopped_early else ""
-        counts = [count(self.wins, "win"), count(self.ties, "tie"), count(self.losses, "loss", "losses")]
+        counts = [
+            counted(self.wins, "win"),
+            counted(self.ties, "tie"),
+            counted(self.losses, "loss", "losses"),
+        ]
         facts = {
-            "Win rate": f"{self.rate or 'none'}, on {count(self.questions, 'question')}{stopped}",
+            "Win rate": f"{self.rate or 'none'}, on {counted(self.questions, 'question')}{stopped}",
             "Pairs": f"{', '.join(counts)}, {self.unjudged:,} unjudged",
         }
         for part in (self.biases if self.rate else None, self.humans, self.second_opinion):
@@ -161,7 +166,7 @@ class Comparison(Result):
         if self.releases > 2 and not self.ranking:
             notes.append("There is no ranking, since too many pairs went unjudged.")
         if self._identical:
-            notes.append(f"Identical answers tie without a call: {count(self._identical, 'pair')}.")
+            notes.append(f"Identical answers tie without a call: {counted(self._identical, 'pair')}.")
         if self.unjudged:
             notes.append(f"Unjudged pairs count for neither release: {describe_problems(self._problems)}.")
         verdicts = [match.verdict for match in self.matches] + self.controls.verdicts
@@ -241,5 +246,5 @@ class Comparison(Result):
             return (
                 f"The gate fails: the interval must lie above {bar}, and more questions are unlikely to help."
             )
-        more = count(self.questions_needed, "more question")
+        more = counted(self.questions_needed, "more question")
         return f"The gate fails: the interval must lie above {bar}, which would take about {more} like these."

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from neurode.judge import figures, pages
 from neurode.judge.protocol import HIGHEST_GRADE
-from neurode.judge.results import count, describe_opinion
+from neurode.judge.results import describe_opinion
+from neurode.support.facts import counted
 from neurode.support.page import Block, Card, Chart, Page, Tone
 from neurode.support.plotting import report_figure
 
@@ -54,7 +55,7 @@ def _card(graded: Graded) -> Card:
 
 def _outcome(graded: Graded) -> tuple[str, Tone]:
     if graded.broken:
-        return f"Breaks {count(len(graded.broken), 'rule')}", "bad"
+        return f"Breaks {counted(len(graded.broken), 'rule')}", "bad"
     if any(opinion.problem for opinion in graded.opinions):
         return "Unjudged", "warning"
     return ("Keeps every rule", "good") if graded.score is None else (_score(graded.score), "neutral")

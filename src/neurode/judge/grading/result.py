@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from neurode.judge import figures
 from neurode.judge.answers import Answer
 from neurode.judge.protocol import HIGHEST_GRADE, LOWEST_GRADE, Opinion
-from neurode.judge.results import MOST_UNJUDGED, Result, Work, count, describe_problems, first_failure
+from neurode.judge.results import MOST_UNJUDGED, Result, Work, describe_problems, first_failure
 from neurode.judge.statistics import Estimate, mean_score, win_rate
 from neurode.support import plotting
+from neurode.support.facts import counted
 from neurode.support.records import write_records
 from neurode.support.storage import PathLike
 
@@ -91,7 +92,7 @@ class Grades(Result):
     @property
     def verdict(self) -> str:
         if not self.is_complete:
-            missing = f"{self.unjudged:,} of {count(len(self._opinions), 'mark')}"
+            missing = f"{self.unjudged:,} of {counted(len(self._opinions), 'mark')}"
             return f"Inconclusive: {missing} could not be given ({describe_problems(self._problems)})."
         sentences = [f"{self.name} scores {self.mean} out of {HIGHEST_GRADE}."] if self.mean else []
         if self.rules:
@@ -100,7 +101,7 @@ class Grades(Result):
         return " ".join(sentences)
 
     def facts(self) -> dict[str, str]:
-        facts = {"Answers": f"{len(self.answers):,}, to {count(len(set(self._ids)), 'question')}"}
+        facts = {"Answers": f"{len(self.answers):,}, to {counted(len(set(self._ids)), 'question')}"}
         if self.rubric:
             facts |= {"Mean score": str(self.mean or "none"), "Rubric": self.rubric}
         for number, (rule, share) in enumerate(self.kept.items(), 1):

@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from neurode.judge import pages
 from neurode.judge.names.findings import KINDS, Finding, Mention
-from neurode.judge.results import count
+from neurode.support.facts import counted
 from neurode.support.page import Card, KeyFigures, Page, Section, Table, Text, Tone
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def _key_figures(result: NamesCheck) -> KeyFigures:
 
 def _card(finding: Finding) -> Card:
     status = {True: "New", False: "As before", None: "Found"}[finding.new]
-    outcome = f"{status}: {KINDS[finding.kind][0]}, in {count(finding.answers, 'answer')}"
+    outcome = f"{status}: {KINDS[finding.kind][0]}, in {counted(finding.answers, 'answer')}"
     rows = [_row(mention) for mention in finding.mentions[:_MOST_MENTIONS]]
     return Card(finding.text, outcome, "warning" if finding.new is False else "bad", rows)
 

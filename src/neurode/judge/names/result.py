@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from neurode.judge.answers import name_ids
 from neurode.judge.names.findings import KINDS, Finding
-from neurode.judge.results import MOST_UNJUDGED, Result, count
+from neurode.judge.results import MOST_UNJUDGED, Result
+from neurode.support.facts import counted
 from neurode.support.records import write_records
 from neurode.support.storage import PathLike
 
@@ -21,7 +22,7 @@ class Release(NamedTuple):
     """The answers with something in them that is not allowed."""
 
     def __str__(self) -> str:
-        return f"{self.name}: {self.flagged:,} of {count(self.answers, 'answer')} flagged"
+        return f"{self.name}: {self.flagged:,} of {counted(self.answers, 'answer')} flagged"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -65,14 +66,14 @@ class NamesCheck(Result):
         name, answers, flagged = self.release
         if not self.findings:
             outside = " outside the allow list" * bool(self.allowed)
-            clean = f"No name, e-mail address or phone number{outside} is in the {count(answers, 'answer')}"
+            clean = f"No name, e-mail address or phone number{outside} is in the {counted(answers, 'answer')}"
             if self.is_complete:
                 return f"{clean} of {name}. The gate passes."
             return f"Inconclusive, and the gate fails. {clean} of {name}, but too many are empty or missing."
         kinds = Counter(finding.kind for finding in self.findings)
-        found = ", ".join(count(kinds[kind], *nouns) for kind, nouns in KINDS.items() if kinds[kind])
+        found = ", ".join(counted(kinds[kind], *nouns) for kind, nouns in KINDS.items() if kinds[kind])
         against = f" New against {self.baseline.name}: {len(self.new) or 'none'}." if self.baseline else ""
-        where = f"{flagged:,} of the {count(answers, 'answer')} of {name}"
+        where = f"{flagged:,} of the {counted(answers, 'answer')} of {name}"
         return f"The gate fails. Found in {where}: {found}.{against}"
 
     def facts(self) -> dict[str, str]:
