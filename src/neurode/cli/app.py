@@ -1,5 +1,6 @@
 """The entry point: the list of commands, and errors without tracebacks."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -40,6 +41,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a user's text may not fit a Windows log's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="neurode")
     except neurode.NeurodeError as error:
