@@ -62,7 +62,7 @@ def test_bad_input_is_refused_before_the_model_loads(tmp_path):
         ("", 1, "Found in 1 of the 2 answers of new.jsonl: 2 names"),
         ("--allow Jenkins --allow Cassandra", 0, "The gate passes"),
         ("--allow allow.txt --baseline new.jsonl", 0, "The gate passes"),
-        ("--allow allow.txt --deny reset", 1, "1 entry of the deny list"),
+        ("--allow allow.txt --deny reset", 1, "1 denied entry"),
         ("--allow alow.txt", 2, "Cannot read alow.txt"),
         ("--allow allow.txt --report allow.txt", 2, "name one file"),
         ("--baseline old.jsonl", 2, "Cannot read old.jsonl"),

@@ -56,12 +56,13 @@ def test_the_deny_list_needs_no_model_and_outranks_the_allow_list(check, text, d
         ("list.yaml", "allow:\n  - 'Ada Lovelace'\n  - José\n"),
         ("list.json", '["Ada Lovelace", "Jos\\u00e9"]'),
         ("list.csv", 'Staff, March\n\nName,Added by\n"Ada Lovelace",Sarah\n,\nJosé,Sarah\n'),
+        ("list.csv", "Staff, March\nname\nAda Lovelace\nJosé\n"),
         ("list.csv", "Last name;First name;Team\nLovelace;Ada;Sales\n;José;Sales\n"),
     ],
 )
 def test_a_list_as_people_save_it(tmp_path, name, text):
     (tmp_path / name).write_bytes(text.encode())
-    assert list(filter(None, read_entries(str(tmp_path / name), "allow"))) == ["Ada Lovelace", "José"]
+    assert list(read_entries(str(tmp_path / name), "allow")) == ["Ada Lovelace", "José"]
 
 
 @pytest.mark.parametrize(
@@ -70,6 +71,7 @@ def test_a_list_as_people_save_it(tmp_path, name, text):
         ("staf.txt", None, "Cannot read"),
         ("staff.txt", "Ada".encode("utf-16"), "as UTF-8"),
         ("staff.txt", "Ada".encode("utf-16-le"), "as UTF-8"),
+        ("staff.csv", b"Name,Team\n", "no entry to deny"),
         ("staff.json", b'{"Ada": 1}', "JSON array"),
     ],
 )

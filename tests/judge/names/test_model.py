@@ -86,6 +86,16 @@ def test_the_forward_pass_is_that_of_transformers():
     assert Bert(config, weights, rough=True).probabilities(texts) == pytest.approx(expected, abs=0.05)
 
 
+def test_a_folder_that_transformers_saved(tmp_path):
+    from transformers import AutoModelForTokenClassification, AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(DEFAULT_MODEL)
+    tokenizer("As in training.", truncation=True, max_length=4)
+    tokenizer.save_pretrained(tmp_path)
+    AutoModelForTokenClassification.from_pretrained(DEFAULT_MODEL).half().save_pretrained(tmp_path)
+    assert found(tmp_path, "The export job was created by Mohammed") == ["Mohammed"]
+
+
 @pytest.mark.parametrize(
     ("config", "words"),
     [(None, "has no config.json"), ("{", "damaged"), ('{"model_type": "gpt2"}', "not a BERT")],

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from neurode.errors import FileError, NeurodeError
-from neurode.support.records import read_records
+from neurode.support.records import is_table, read_records
 from neurode.support.storage import PathLike, read_text
 from neurode.support.tables import words
 
@@ -36,8 +36,10 @@ def read_entries(entries: Entries, role: str) -> Iterator[str]:
             raise NeurodeError(f"{role} takes names or files of names, not {item!r}.")
         # A mistyped path must not be taken for a name, or a list to deny would be lost without a word.
         is_file = isinstance(item, os.PathLike) or os.path.isfile(item) or _FILE_NAME.fullmatch(item)  # noqa: PTH113
-        for text in _texts(item) if is_file else [str(item)]:
-            yield from _split(text)
+        found = [entry for text in (_texts(item) if is_file else [str(item)]) for entry in _split(text)]
+        if is_file and role == "deny" and not found:
+            raise FileError(f"{item} has no entry to deny. Export it again, or leave it out.")
+        yield from found
 
 
 def _texts(path: PathLike) -> list[str]:
@@ -45,10 +47,10 @@ def _texts(path: PathLike) -> list[str]:
     if Path(path).suffix.lower() == ".json":
         return _from_json(path, text)
     lines = [line for line in (_COMMENT.sub("", line) for line in text.splitlines()) if words(line)]
-    for number, line in enumerate(lines[:-1][:_LINES_FOR_HEADER]):
+    for number, line in enumerate(lines[:_LINES_FOR_HEADER]):
         heads = ["_".join(words(cell)) for cell in _SEPARATOR.split(line) if words(cell)]
         if columns := [head for head in heads if _COLUMN.fullmatch(head)]:
-            if len(heads) == 1:  # what stands above it may be a title, but may be entries
+            if len(heads) == 1 and not is_table(path):  # the lines above it may be entries
                 return lines[:number] + lines[number + 1 :]
             return [cell for record in read_records(path, columns) for cell in _cells(record.fields)]
     return lines
@@ -74,4 +76,5 @@ def _cells(row: dict[str, Any]) -> list[str]:
 def _split(text: str) -> Iterator[str]:
     for line in text.splitlines():
         for cell in _SEPARATOR.split(_BULLET.sub("", line)):
-            yield cell.strip().strip("\"'[]\u201c\u201d\u2018\u2019 ")
+            if words(cell):
+                yield cell.strip().strip("\"'[]\u201c\u201d\u2018\u2019 ")

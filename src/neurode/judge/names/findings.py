@@ -14,7 +14,7 @@ KINDS: dict[Kind, tuple[str, str]] = {
     "person": ("name", "names"),
     "email": ("e-mail address", "e-mail addresses"),
     "phone": ("phone number", "phone numbers"),
-    "denied": ("entry of the deny list", "entries of the deny list"),
+    "denied": ("denied entry", "denied entries"),
 }
 
 

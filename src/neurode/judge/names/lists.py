@@ -20,7 +20,7 @@ def words(text: str) -> tuple[str, ...]:
 
 class NameList:
     def __init__(self, entries: Entries, role: str) -> None:
-        listed = [entry for entry in read_entries(entries, role) if words(entry)]
+        listed = list(read_entries(entries, role))
         self._domains = {entry.lstrip("*@").casefold() for entry in listed if "." in entry}
         self._phones: dict[str, list[str]] = defaultdict(list)
         for entry in filter(_PHONE.search, listed):

@@ -32,15 +32,27 @@ def load_model(name: str) -> Model:
             f"{name} is not a BERT model with labels for persons. Use one like {DEFAULT_MODEL}."
         )
     lowercase = _read_json(_fetch(name, "tokenizer_config.json")).get("do_lower_case", True)
-    vocabulary, weights = _fetch(name, "vocab.txt"), _fetch(name, "model.safetensors")
+    is_whole = Path(name, "tokenizer.json").is_file()  # transformers 5 saves no vocab.txt
+    vocabulary = str(_fetch(name, "tokenizer.json" if is_whole else "vocab.txt"))
+    weights = _fetch(name, "model.safetensors")
     try:
-        tokenizer = tokenizers.BertWordPieceTokenizer(str(vocabulary), lowercase=lowercase)
-        tensors = {key: tensor.float() for key, tensor in safetensors.load_file(weights).items()}
+        if is_whole:
+            tokenizer = tokenizers.Tokenizer.from_file(vocabulary)
+        else:
+            tokenizer = tokenizers.BertWordPieceTokenizer(vocabulary, lowercase=lowercase)
+        tensors = {_renamed(key): tensor.float() for key, tensor in safetensors.load_file(weights).items()}
     except Exception as error:  # both libraries raise plain exceptions
         raise NeurodeError(
             f"{weights.parent} is damaged ({error}). Delete it and download it again."
         ) from error
+    tokenizer.no_truncation()  # one that was saved after training still cuts texts to the training's length
+    tokenizer.no_padding()
     return Model(config, tensors, tokenizer, persons)
+
+
+def _renamed(key: str) -> str:
+    """Some files keep TensorFlow's names."""
+    return key.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias")
 
 
 def _fetch(name: str, file: str) -> Path:

@@ -20,7 +20,8 @@ _LONGEST_QUESTION = 200
 
 
 def page(result: NamesCheck, command: str) -> Page:
-    table = Table(["What", "Finding"], list(result.facts().items()))
+    rows = [row for row in result.facts().items() if row[0] not in ("Release", "Baseline")]
+    table = Table(["What", "Finding"], rows)
     sections = [Section("The evidence", [_key_figures(result), table, *map(Text, result.notes)])]
     if findings := result.findings:
         order = "The new ones come first, then" if result.baseline else "The first are"
