@@ -87,6 +87,8 @@ def main():
         with running:
             net.run(job.duration * second, progress=False)
     rates = {each.name.removeprefix("spikes of "): each.read().rates() for each in net.recorders}
+    if net.rank:
+        return
     report(
         build_seconds=building.seconds,
         run_seconds=running.laps,
