@@ -1,6 +1,6 @@
 """Time Brunel's network on MPI ranks beside NEST on two threads, and print the tables of docs/cluster.md.
 
-It needs the `mpi` extra and an `mpiexec` beside this Python. `compare_simulators.py` makes NEST's environment.
+It needs the `mpi` extra and an `mpiexec` beside this Python. `compare_simulators.py` installs NEST.
 """
 
 import argparse
