@@ -45,6 +45,11 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content.encode())
 
+    def do_CONNECT(self):
+        """As a proxy, it lets nothing through."""
+        self.server.requests.append(Request({}, dict(self.headers)))
+        self.send_error(502)
+
     def log_message(self, *parts):
         pass
 

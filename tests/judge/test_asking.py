@@ -1,14 +1,16 @@
 import json
 import os
 import shutil
+import threading
 from functools import partial
 from itertools import count
 from pathlib import Path
+from queue import SimpleQueue
 
 import pytest
 
 from neurode import NeurodeError
-from neurode.judge import Endpoint, ask, read_answers
+from neurode.judge import Endpoint, ask, read_answers, workers
 
 PANEL = [{"id": n, "question": f"What is {n}?"} for n in range(6)]
 
@@ -164,6 +166,25 @@ def test_the_answers_left_by_a_failed_run_cannot_be_taken_for_new_ones(tmp_path)
     with pytest.raises(NeurodeError, match="did not finish"):
         read_answers(tmp_path / "new.jsonl")
     ask(PANEL, Release("new"), out=tmp_path / "new.jsonl")
+    assert said(read_answers(tmp_path / "new.jsonl")) == ["new"] * 6
+
+
+def test_a_call_that_hangs_neither_holds_up_a_failure_nor_reaches_the_next_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(workers, "GRACE", 0.01)
+    hanging, released = SimpleQueue(), threading.Event()
+
+    def old(question):
+        if "0" in question:
+            raise ConnectionError(hanging.get())
+        hanging.put(threading.current_thread())
+        released.wait()
+        return "old"
+
+    with pytest.raises(NeurodeError) as caught:
+        ask(PANEL, old, out=tmp_path / "new.jsonl", concurrency=2)
+    ask(PANEL, Release("new"), out=tmp_path / "new.jsonl")
+    released.set()
+    caught.value.__cause__.args[0].join()
     assert said(read_answers(tmp_path / "new.jsonl")) == ["new"] * 6
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from neurode import NeurodeError
 from neurode.judge import EndpointError, compare
+from neurode.judge.endpoint import address
 from neurode.judge.endpoint.address import Address
 from neurode.judge.protocol import Pair
 
@@ -216,6 +217,27 @@ def test_nothing_meant_for_openai_goes_to_another_host(serve, monkeypatch):
 def test_the_default_key_is_for_openai_alone(monkeypatch, url, key):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     assert Address.of(url, None).key == key  # which only reads the URL
+
+
+def test_the_default_key_is_sent_to_openai(serve, monkeypatch):
+    server = serve()
+    monkeypatch.setattr(address, "_OPENAI", ("http", "127.0.0.1", server.server_port))
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    assert scores(server.judge()) == [1]
+    assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
+
+
+def test_a_proxy_is_asked_for_a_tunnel_and_sees_no_key(serve, monkeypatch):
+    server, proxy = serve(), serve()
+    for name, value in dict(JUDGE_KEY=KEY, https_proxy=proxy.url, no_proxy="").items():
+        monkeypatch.setenv(name, value)
+    server.url = server.url.replace("http", "https")
+    assert scores(server.judge(key_env="JUDGE_KEY")) == [None]
+    assert proxy.requests
+    assert KEY not in str(proxy.requests)
+    monkeypatch.setenv("https_proxy", f"gopher://me:{KEY}@127.0.0.1:{proxy.server_port}")
+    with pytest.raises(NeurodeError, match=r"connection \(ValueError\). Check HTTPS_PROXY"):
+        scores(server.judge())
 
 
 def test_a_redirect_is_not_followed(serve):

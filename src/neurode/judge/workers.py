@@ -1,41 +1,55 @@
 """Work that mostly waits, spread over threads."""
 
 import threading
-from collections import deque
+import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
+from itertools import islice
+from queue import SimpleQueue
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_QUEUED_PER_THREAD = 64  # so that the others go on while the oldest item waits out a rate limit
+GRACE = 3.0  # seconds for replies in flight, which are paid for, once the caller has stopped
 
 
 def map_in_threads(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int, stopped: threading.Event
 ) -> Iterator[Result]:
-    """Results in order. If the caller fails or stops reading, `stopped` is set and no more work starts."""
+    """Results in order. If the caller fails or stops reading, `stopped` is set and no more work starts.
+
+    The threads are daemons, since an executor's would make Ctrl-C wait for a server that hangs.
+    """
     if threads == 1:
         yield from map(work, items)
         return
-    queued: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        try:
-            for item in items:
-                queued.append(pool.submit(work, item))
-                if len(queued) >= threads * _QUEUED_PER_THREAD:
-                    yield _oldest(queued)
-            while queued:
-                yield _oldest(queued)
-        finally:
-            if queued:
-                stopped.set()
-                pool.shutdown(cancel_futures=True)
+    remaining, lock, is_over = iter(items), threading.Lock(), threading.Event()
+    started: SimpleQueue[Future[Result] | None] = SimpleQueue()
 
+    def drain() -> None:
+        while not is_over.is_set():
+            future: Future[Result] = Future()
+            with lock:
+                taken = list(islice(remaining, 1))
+                started.put(future if taken else None)
+            if not taken:
+                return
+            try:
+                future.set_result(work(*taken))
+            except BaseException as error:
+                is_over.set()
+                future.set_exception(error)
 
-def _oldest(queued: deque[Future[Result]]) -> Result:
-    """It stays in the queue until it is done, so that an interruption while waiting for it stops it too."""
-    result = queued[0].result()
-    queued.popleft()
-    return result
+    workers = [threading.Thread(target=drain, daemon=True) for _ in range(threads)]
+    try:
+        for worker in workers:
+            worker.start()
+        while future := started.get():
+            yield future.result()
+    finally:
+        is_over.set()
+        deadline = time.monotonic() + GRACE
+        for worker in filter(threading.Thread.is_alive, workers):
+            stopped.set()
+            worker.join(max(0, deadline - time.monotonic()))

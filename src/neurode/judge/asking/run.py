@@ -109,7 +109,10 @@ def _ask_each(tasks: Sequence[_Task], chatbot: _Chatbot, output: Output | None) 
         if output:
             output.add(*task, answers[task])
 
-    list(with_progress(chatbot.map(answer, tasks), len(tasks), "Asking"))
+    try:
+        list(with_progress(chatbot.map(answer, tasks), len(tasks), "Asking"))
+    finally:
+        output = None  # a reply that outlasts an interruption must not land in a later run's file
     if failures:
         again = " Run this again to ask only what is missing." if output else ""
         raise NeurodeError(

@@ -36,11 +36,17 @@ class Address:
         """A client that talks to this address alone, and never holds the key."""
         import openai
 
-        transport = openai.DefaultHttpxClient(
-            follow_redirects=False,
-            trust_env=self.url.lower().startswith("https"),  # a proxy could read what is not encrypted
-            event_hooks={"request": [self._sign]},
-        )
+        try:
+            transport = openai.DefaultHttpxClient(
+                follow_redirects=False,
+                trust_env=self.url.lower().startswith("https"),  # a proxy could read what is not encrypted
+                event_hooks={"request": [self._sign]},
+            )
+        except (OSError, ImportError, ValueError) as error:
+            raise NeurodeError(  # its own words are left out, since a proxy's address may hold a password
+                f"Cannot set up a connection ({type(error).__name__}). Check HTTPS_PROXY, ALL_PROXY and "
+                "SSL_CERT_FILE. A SOCKS proxy needs `pip install socksio`."
+            ) from None
         patience = openai.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS))
         return openai.OpenAI(
             base_url=self.url, api_key="unused", max_retries=0, timeout=patience, http_client=transport

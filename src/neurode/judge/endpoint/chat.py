@@ -74,7 +74,7 @@ class Endpoint:
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Results in order. `work` may call `complete`, whose waits end as soon as the caller stops."""
-        self._stopped.clear()
+        self._stopped = threading.Event()
         self._cause, self._failures_in_a_row = "", 0
         return map_in_threads(work, items, self.concurrency, self._stopped)
 
