@@ -80,6 +80,8 @@ def simulate(
     except KeyboardInterrupt:
         interrupted = True
 
+    if experiment.net.rank and "synapses" not in experiment.net:
+        return  # the first rank needs the others only to read weights, and the spikes may be many
     summary, page = experiment.summary(trains := experiment.trains()), None
     if report:
         words = [experiment.name, "--duration", f"{summary['duration_seconds']:.12g}s", *experiment.options()]
