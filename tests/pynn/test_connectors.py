@@ -120,6 +120,9 @@ def test_saved_connections_load_again_and_their_header_is_not_run(sim):
 
     Path("one.txt").write_bytes(b"\xef\xbb\xbf# from a colleague\r\n0\t3\t0.5\t1\r\n")
     assert listing(sim.Projection(cells, cells, sim.FromFileConnector(Path("one.txt")))) == [(0, 3, 0.5, 1)]
+    Path("swapped.txt").write_text("# Columns = ['j', 'i', 'weight']\n0 1 2")
+    with pytest.raises(NeurodeError, match="i and j first"):
+        sim.Projection(cells, cells, sim.FromFileConnector("swapped.txt"))
     Path("code.txt").write_text("# columns = [open('ran', 'w')]\n0 1 2")
     with pytest.raises(NeurodeError, match="not a list of connections"):
         sim.Projection(cells, cells, sim.FromFileConnector("code.txt"))

@@ -80,6 +80,9 @@ from neurode.pynn.lacking import (
     SmallWorldConnector,
     SpikeSourceInhGamma,
     Vogels2011Rule,
+    native_cell_type,
+    native_electrode_type,
+    native_synapse_type,
 )
 from neurode.pynn.listed import FromFileConnector, FromListConnector
 from neurode.pynn.populations import Assembly, Network, Population, PopulationView
@@ -188,6 +191,9 @@ __all__ = [
     "get_time_step",
     "initialize",
     "list_standard_models",
+    "native_cell_type",
+    "native_electrode_type",
+    "native_synapse_type",
     "num_processes",
     "random",
     "rank",

@@ -9,6 +9,7 @@ from pyNN.standardmodels import cells
 from neurode import spiking
 from neurode.pynn.parameters import Untranslated
 from neurode.pynn.refusals import require
+from neurode.pynn.simulator import Floats
 from neurode.spiking import NeuronModel
 from neurode.units import Quantity, Unit, dimensionless, ms, mV, nF, registry
 
@@ -49,6 +50,10 @@ class NeuronType(Untranslated):
             require(values["tau_m"] > 0, "tau_m must be positive.")
             given["g_leak"] = given["c_m"] / given.pop("tau_m")
         return given
+
+    def fixed_starts(self, values: Values) -> dict[str, Floats]:
+        """Each cell's start, for variables that follow from others and so cannot be set."""
+        return {}
 
     def native_name(self, name: str) -> str:
         return _NAMES.get(name, name)
@@ -163,9 +168,12 @@ class IF_cond_exp_gsfa_grr(_Adapting, cells.IF_cond_exp_gsfa_grr):
 
 
 class GIF_cond_exp(_Adapting, cells.GIF_cond_exp):
-    """`i_eta` and `v_t` are sums of terms that start at zero, so they cannot be initialized."""
+    """`i_eta` and `v_t` are sums of terms that start at zero, so they take no other initial value."""
 
     default_initial_values: ClassVar = dict(v=-65.0, gsyn_exc=0.0, gsyn_inh=0.0)
+
+    def fixed_starts(self, values: Values) -> dict[str, Floats]:
+        return dict(v_t=values["v_t_star"], i_eta=0 * values["v_t_star"])
 
     def model(self, values: Values) -> NeuronModel:
         terms = {x: [f"{x}_{k}" for k in range(_terms(values, x))] for x in ("eta", "gamma")}

@@ -81,9 +81,15 @@ class Neurons(Group):
         self._is_changed = True
 
     def initialize(self, indices: Integers, variable: str, values: Floats) -> None:
-        super().initialize(indices, variable, values)
-        self._set_state(self.native[indices], variable, values)
-        self.initial.setdefault(variable, np.zeros(self.size))[indices] = values
+        start = self.celltype.fixed_starts(self.values).get(variable)
+        if start is None:
+            super().initialize(indices, variable, values)
+            self._set_state(self.native[indices], variable, values)
+            self.initial.setdefault(variable, np.zeros(self.size))[indices] = values
+        elif state.step or np.any(values != start[indices]):
+            raise UnsupportedError(
+                f"setting {variable}", f"It is a sum that starts at {start[indices[0]]:g}."
+            )
 
     def _set_state(self, cells: Population, variable: str, values: Floats) -> None:
         quantity = registry.Quantity(values, self.celltype.unit(variable))

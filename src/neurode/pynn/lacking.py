@@ -1,4 +1,5 @@
-"""PyNN's standard models that this back end lacks. Each says so when a script makes one."""
+"""The models that this back end lacks. Each says so when a script makes one."""
+# ruff: noqa: N801
 
 from typing import Any
 
@@ -34,6 +35,18 @@ class MultiQuantalSynapse(_Lacking):
 
 class Vogels2011Rule(_Lacking):
     what, fix = "inhibitory plasticity", "Outside PyNN, neurode.spiking has it as InhibitorySTDP."
+
+
+class native_cell_type(_Lacking):
+    what, fix = "another simulator's own models", "Outside PyNN, neurode.spiking takes any equations."
+
+
+class native_synapse_type(native_cell_type):
+    pass
+
+
+class native_electrode_type(native_cell_type):
+    pass
 
 
 class SmallWorldConnector(_Lacking):

@@ -34,13 +34,13 @@ class FromFileConnector(connectors.FromFileConnector):
             names, table = self.file.get_metadata().get("columns"), np.atleast_2d(self.file.read())
         if names is None:
             names = ["weight", "delay"][: table.shape[1] - 2]
-        _connect(self, projection, table, [name for name in names if name not in ("i", "j")])
+        _connect(self, projection, table, names[2:] if list(names[:2]) == ["i", "j"] else names)
 
 
 def _read(path: PathLike) -> tuple[Floats, list[str] | None]:
     """The rows of a text file, and the names in its line `# columns = [...]`, which PyNN would evaluate."""
     text = read_text(path)
-    header = re.search(r"^\s*#\s*columns\s*=(.*)$", text, re.MULTILINE)
+    header = re.search(r"^\s*#\s*columns\s*=(.*)$", text, re.MULTILINE | re.IGNORECASE)
     try:
         with warnings.catch_warnings(action="ignore"):  # that a file has no rows
             table = np.loadtxt(io.StringIO(text), ndmin=2)
@@ -58,7 +58,7 @@ def _connect(connector: Any, projection: Any, table: Floats, names: Any) -> None
         return
     if table.shape[1] != len(names) + 2:
         raise WiringError(
-            f"The connections have {table.shape[1]} columns, not these: i, j, {', '.join(names)}."
+            f"The connections have {table.shape[1]} columns. They need i and j first, and then {list(names)}."
         )
     try:
         sources = indices(table[:, 0], "The column of sources", projection.pre.size)

@@ -108,6 +108,7 @@ class _Cells(_Collection, common.BasePopulation):
         for variable, given in initial_values.items():
             values = for_each(LazyArray(given, shape=(self.size,), dtype=float), self.size)
             self.group.initialize(self.indices, variable, values)
+        for variable in filter(self.group.initial.__contains__, initial_values):
             kept = collapsed(self.group.initial[variable])
             self.whole.initial_values[variable] = LazyArray(kept[()], shape=(self.whole.size,), dtype=float)
 
