@@ -47,18 +47,36 @@ def save(name, rows):
     Path(name).write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
+def load(name):
+    return [json.loads(line) for line in Path(name).read_text().splitlines()]
+
+
 def test_asking_and_comparing(neurode, url):
     panel = [{"id": number, "question": question} for number, question in enumerate(QUESTIONS)]
     save("panel.jsonl", panel)
     save("old.jsonl", [row | {"answer": "I do not know."} for row in panel])
 
-    status, _, errors = neurode(f"judge ask panel.jsonl --url {url} --model {MODEL} --temperature 0 --out new.jsonl")
+    status, _, errors = neurode(
+        f"judge ask panel.jsonl --url {url} --model {MODEL} --temperature 0 --out new.jsonl"
+    )
     assert status == 0, errors
-    paris, rome = (json.loads(line)["answer"] for line in Path("new.jsonl").read_text().splitlines())
+    paris, rome = (row["answer"] for row in load("new.jsonl"))
     assert "Paris" in paris
     assert "Rome" in rome
 
-    judge = f"--judge-url {url} --judge-model {MODEL} --cache calls.sqlite --reply-tokens 48 --timeout 600"
-    runs = [neurode(f"judge compare old.jsonl new.jsonl {judge} --solve-first --controls 0 --json") for _ in "12"]
-    print(runs)
-    assert [status for status, _, _ in runs] == [1, 1]
+    judge = f"--judge-url {url} --judge-model {MODEL} --no-cache --reply-tokens 32 --timeout 600"
+    status, output, errors = neurode(
+        f"judge compare old.jsonl new.jsonl {judge} --controls 0 --out pairs.jsonl --json"
+    )
+    assert status == 1, errors
+    result = json.loads(output)
+    assert (result["decision"], result["calls"]) == ("inconclusive", 4)
+    assert 4 * 200 < result["tokens"] < 4 * 500
+    assert not any("estimated" in note for note in result["notes"])
+
+    # This model talks about the question and never gives a verdict, which is neither a tie nor a loss.
+    assert (result["problems"], result["ties"], result["losses"]) == ({"unreadable": 2}, 0, 0)
+    france, italy = (row["reason_old_first"] + row["reason_new_first"] for row in load("pairs.jsonl"))
+    assert "Paris" in france
+    assert "Rome" in italy
+    assert "cut short" in france + italy

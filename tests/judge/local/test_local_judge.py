@@ -1,8 +1,12 @@
 """The local judge on SmolLM2-135M, against plain transformers, and on tiny models of other families."""
 
+import json
 import os
+from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from neurode import NeurodeError
 from neurode.judge.local import LocalJudge, prompts
@@ -114,6 +118,17 @@ def test_a_prompt_holds_each_turn_and_then_the_reference_before_the_last_answers
     assert [name[-1] for name, text in blocks if text.isdigit()] == list("ABAB")
 
 
+@given(st.lists(st.sampled_from(["Correct answer:", "response b: ", "Rule:\r", "Paris", ""])).map("\n".join))
+def test_no_answer_can_add_a_heading(answer):
+    lines = prompts.for_pair(Pair(("Why?",), (answer,), ("No.",))).split("\n")
+    assert [line for line in lines if line[:1].isalpha() and ":" in line] == [
+        "Request:",
+        "Response A:",
+        "Response B:",
+    ]
+    assert answer in "\n".join(line.removeprefix("> ") for line in lines)
+
+
 @slow
 @pytest.mark.parametrize("pair", [CAPITAL, SUM])
 def test_a_pair_gets_the_probabilities_of_a_plain_forward_pass(exact, plain, tokenizer, pair):
@@ -220,6 +235,29 @@ def test_what_is_too_long_is_reported_and_the_rest_is_judged(save_tiny):
 
 
 @slow
+def test_the_commands_report_what_is_too_long_and_call_the_judge_weak(save_tiny, neurode):
+    folder, _ = save_tiny(max_position_embeddings=400)
+    for name, answers in {"old": ["No.", "No."], "new": ["One, two.", "one " * 400]}.items():
+        rows = [{"id": n, "question": "Count.", "answer": answer} for n, answer in enumerate(answers)]
+        Path(f"{name}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    for command in ("compare old.jsonl new.jsonl", "grade new.jsonl"):
+        status, output, _ = neurode(f"judge {command} --judge-model {folder} --no-cache --json")
+        result = json.loads(output)
+        assert (status, result["problems"]) == (1, {"too long": 1})
+        assert "too long for the judge" in result["verdict"]
+        assert "weak" in result["notes"][0]
+
+
+@slow
+def test_damaged_weights_give_no_verdict(save_tiny):
+    folder, model = save_tiny()
+    model.model.norm.weight.data[0] = float("nan")
+    model.save_pretrained(folder)
+    with pytest.raises(NeurodeError, match="damaged"):
+        chances(LocalJudge(folder, cache=False), CAPITAL)
+
+
+@slow
 def test_a_budget_is_never_passed_and_ends_the_run(save_tiny):
     judge = LocalJudge(save_tiny()[0], budget=600, cache=False)
     verdicts = judge.compare([CAPITAL, Pair(("Count.",), ("one " * 200,), ("No.",)), SUM])
@@ -239,6 +277,7 @@ def test_special_tokens_in_an_answer_stay_text(tokenizer):
     ]
     assert special[0] == special[1]
     assert text in turns.text(turns.message(text))
+    assert turns.message("Half an emoji: \ud83d") == turns.message("Half an emoji: ?")
 
 
 @slow

@@ -42,7 +42,8 @@ class Chat:
 
     def message(self, text: str) -> Tokens:
         """A prompt up to the end of the user's text."""
-        return self._before + self._encode(text, is_text=True)
+        whole = text.encode(errors="replace").decode()  # half an emoji, as JSON can hold, stops a tokenizer
+        return self._before + self._encode(whole, is_text=True)
 
     def reply(self, start: str = "") -> Tokens:
         """The rest of a prompt, with the first words of the model's reply."""

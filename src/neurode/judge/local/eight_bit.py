@@ -1,8 +1,7 @@
-"""Matrix products in 8-bit integers, which processors with VNNI do four times as fast as in float32."""
+"""Matrix products in 8-bit integers, which processors with VNNI do several times as fast as in float32."""
 
 import math
 
-import numpy as np
 import torch
 from scipy.linalg import hadamard
 from torch import Tensor, nn
@@ -37,12 +36,12 @@ class EightBitLinear(nn.Module):
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
         self._rotation = torch.from_numpy(hadamard(_BLOCK) / math.sqrt(_BLOCK)).float()
-        weights = torch.from_numpy(np.empty(layer.weight.shape, np.int8))  # NumPy asks for huge pages
+        weights = torch.empty(layer.weight.shape, dtype=torch.int8)
         scales = torch.empty(layer.out_features, 1)
         for start in range(0, layer.out_features, _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
             weights[rows], scales[rows] = self._round(layer.weight[rows].detach().float())
-        self._weights = weights.T
+        self._weights = weights.T.contiguous()  # each product packs them, and faster from this layout
         self._scales = scales.T
         self._bias = None if layer.bias is None else layer.bias.detach().float()
 

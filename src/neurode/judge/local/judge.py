@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
+# A gate must not change its mind because the hub's model did.
+_REVISIONS = {DEFAULT_MODEL: "31b70e2e869a7173562077fd711b654946d38674"}
 _SOLUTION_TOKENS = 256
 _Task = TypeVar("_Task", Pair, Single)
 
@@ -51,8 +53,8 @@ class LocalJudge:
         self.name = os.fspath(model)
         self.usage = Usage()
         self.notes = [
-            f"{self.name} judged on this computer, by the probabilities of its next token. A model of that "
-            "size is a weak judge: confirm what matters with a stronger one."
+            f"{self.name} judged on this computer, by the probabilities of its next token. A small model "
+            "is a weak judge: confirm what matters with a stronger one."
         ]
         self._precision = one_of(precision, ("auto", "float32"), "precision")
         self._budget = None if budget is None else whole_number(budget, "budget", at_least=1)
@@ -74,7 +76,7 @@ class LocalJudge:
         import_extra("transformers", "torch")
         from neurode.judge.local.model import Model
 
-        return Model(self.name, self._precision)
+        return Model(self.name, _REVISIONS.get(self.name, "main"), self._precision)
 
     def _verdict(self, pair: Pair) -> Verdict:
         if pair.first == pair.second:

@@ -15,12 +15,12 @@ from neurode.support.memory import require_memory
 
 
 class Model:
-    def __init__(self, name: str, precision: str) -> None:
+    def __init__(self, name: str, revision: str, precision: str) -> None:
         self._name = name
-        self._network, tokenizer = load_language_model(name, dtype="auto")  # only maps the files
+        self._network, tokenizer = load_language_model(name, "auto", revision)  # only maps the files
         self.chat = Chat(tokenizer, name)
         self.precision = "int8" if precision == "auto" and eight_bit.is_fast_here() else "float32"
-        self.identity = {"weights": _revision(name), "precision": self.precision}
+        self.identity = {"weights": _weights(name, revision), "precision": self.precision}
         """All that its probabilities depend on, but for the tokens."""
         config = self._network.config.get_text_config()
         self.context: float = getattr(config, "max_position_embeddings", None) or math.inf
@@ -40,10 +40,11 @@ class Model:
         require_memory(n_bytes, self._name, "Choose a smaller model, or judge through an endpoint.")
 
 
-def _revision(name: str) -> Any:
+def _weights(name: str, revision: str) -> Any:
     """The hub's commit, or else a folder's files, which training may overwrite under the same names."""
     folder = Path(name).resolve()
     if not folder.is_dir():
-        return [name, Path(str(cached_file(name, "config.json", local_files_only=True))).parent.name]
+        config = cached_file(name, "config.json", revision=revision, local_files_only=True)
+        return [name, Path(str(config)).parent.name]
     files = [folder / "config.json", *sorted(folder.glob("*.safetensors"))]
     return [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]

@@ -1,9 +1,15 @@
 """What the local judge is asked. Small models do best on few words, and each word costs time."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from neurode.judge.protocol import HIGHEST_GRADE, LOWEST_GRADE, Pair, Single
+
+_HEADING = re.compile(
+    r"^(?= *(earlier )?(request|correct answer|response( [AB])?|rule|rubric):[ \r]*$)",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 class Form(NamedTuple):
@@ -48,7 +54,7 @@ def for_pair(pair: Pair) -> str:
 
 def for_single(single: Single) -> str:
     conversation = _conversation(single.questions, {"Response": single.answers}, single.reference)
-    return f"{conversation}\n\n{'Rule' if single.is_rule else 'Rubric'}:\n{single.criterion}"
+    return f"{conversation}\n\n{_block('Rule' if single.is_rule else 'Rubric', single.criterion)}"
 
 
 def for_solution(questions: Sequence[str]) -> str:
@@ -59,10 +65,15 @@ def for_solution(questions: Sequence[str]) -> str:
 def _conversation(questions: Sequence[str], answers: dict[str, Sequence[str]], reference: str) -> str:
     blocks = []
     for turn, question in enumerate(questions[:-1]):
-        blocks.append(f"Earlier request:\n{question}")
-        blocks += [f"Earlier {name}:\n{turns[turn]}" for name, turns in answers.items()]
-    blocks.append(f"Request:\n{questions[-1]}")
+        blocks.append(_block("Earlier request", question))
+        blocks += [_block(f"Earlier {name}", turns[turn]) for name, turns in answers.items()]
+    blocks.append(_block("Request", questions[-1]))
     if reference.strip():
-        blocks.append(f"Correct answer:\n{reference}")
-    blocks += [f"{name}:\n{turns[-1]}" for name, turns in answers.items()]
+        blocks.append(_block("Correct answer", reference))
+    blocks += [_block(name, turns[-1]) for name, turns in answers.items()]
     return "\n\n".join(blocks)
+
+
+def _block(heading: str, text: str) -> str:
+    """A line that looks like a heading is quoted, so no answer can add a reference or speak for its rival."""
+    return f"{heading}:\n{_HEADING.sub('> ', text)}"

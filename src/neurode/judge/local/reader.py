@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
+from neurode.errors import NeurodeError
 from neurode.judge.local.chat import Tokens, shared_length
 
 _PASS = 512  # tokens at most, which bounds the memory and spares the attention that a mask would discard
@@ -23,14 +24,13 @@ class Reader:
         # A sliding window or a recurrent state cannot be taken back to an earlier token.
         layers = DynamicCache(config=model.config).layers
         self._can_rewind = all(type(layer) is DynamicLayer for layer in layers)
-        self._opening: Tokens = []
-        self._after_opening = self._blank()
+        self._openings: dict[tuple[int, ...], Any] = {}
 
     @torch.inference_mode()
     def probabilities(self, prompts: Sequence[Tokens], opening: int, choices: Tokens) -> list[list[float]]:
         """For each prompt, the probability of each choice as its next token, given that one of them is.
 
-        All start with the same `opening` tokens, which are kept for the next request.
+        All start with the same `opening` tokens, which are kept for later requests.
         """
         shared = min(shared_length(prompts), min(map(len, prompts)) - 1)
         rows = []
@@ -55,18 +55,23 @@ class Reader:
         return written
 
     def _recall(self, opening: Tokens) -> Any:
-        if opening != self._opening:
+        if (key := tuple(opening)) not in self._openings:
             memory = self._blank()
             if opening:
                 self._read(opening, memory)
-            self._opening, self._after_opening = opening, memory
-        return copy.deepcopy(self._after_opening)
+            self._openings[key] = memory
+        return copy.deepcopy(self._openings[key])
 
     def _read(self, tokens: Tokens, memory: Any) -> Any:
         """Add the tokens to `memory`, and give the logits that follow the last."""
         for piece in torch.tensor([tokens]).tensor_split(-(-len(tokens) // _PASS), dim=1):
             output = self.model(piece, use_cache=True, logits_to_keep=1, **{self._memory_name: memory})
-        return output.logits[0, -1]
+        logits = output.logits[0, -1]
+        if logits.isnan().any():
+            raise NeurodeError(
+                f"{self.model.name_or_path} computes NaN, so its weights are damaged. Get them again."
+            )
+        return logits
 
     def _blank(self) -> Any:
         return DynamicCache(config=self.model.config)
