@@ -224,15 +224,19 @@ def _turns(record: Record, names: tuple[str, ...]) -> tuple[str, ...]:
     values = [] if value is None else value if isinstance(value, list | tuple) else [value]
     if not all(isinstance(item, str | int | float) and item == item for item in values):
         raise FileError(f'{record.where}: "{names[0]}" must be text, or a list with a text for each turn.')
-    # Half of an emoji, left where an answer was cut, can be neither sent nor shown.
-    texts = (item if isinstance(item, str) else json.dumps(item) for item in values)
-    return tuple(text if text.isascii() else text.encode(errors="replace").decode() for text in texts)
+    return tuple(_mended(item) if isinstance(item, str) else json.dumps(item) for item in values)
 
 
 def _identifier(record: Record, value: Any) -> str:
     if isinstance(value, list | dict):
         raise FileError(f'{record.where}: "id" must be a text or a number.')
-    return re.sub(r"^(\d+)\.0$", r"\1", str(value).strip())  # as pandas writes whole numbers beside a gap
+    text = _mended(str(value).strip())
+    return re.sub(r"^(\d+)\.0$", r"\1", text)  # as pandas writes whole numbers beside a gap
+
+
+def _mended(text: str) -> str:
+    """Half of an emoji, left where a text was cut, can be neither sent nor shown."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def _mt_bench_questions(source: Source | Answers) -> Path | None:
