@@ -1,5 +1,7 @@
 import os
+import re
 import shlex
+import shutil
 import signal
 
 import matplotlib
@@ -7,6 +9,7 @@ import pytest
 from hypothesis import settings
 
 from neurode.cli import main
+from neurode.support.page import Chart
 
 matplotlib.use("Agg")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
@@ -46,3 +49,53 @@ def neurode(tmp_path, monkeypatch, capsys):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    assert path, "These tests need Chromium on PATH."
+    unwanted = ["gpu", "quic", "sync", "background-networking", "component-update"]
+    with sync_playwright() as playwright:
+        flags = ["--no-first-run", *(f"--disable-{feature}" for feature in unwanted)]
+        yield playwright.chromium.launch(executable_path=path, args=flags)
+
+
+@pytest.fixture
+def inspected(browser, monkeypatch):
+    """Opens a report, holds it to what all reports promise, saves a screenshot and returns the page."""
+    figures, draw = [], Chart.data_uri
+    monkeypatch.setattr(Chart, "data_uri", lambda chart: figures.append(chart.figure) or draw(chart))
+
+    def inspect(file):
+        page, complaints, requests = context.new_page(), [], []
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", complaints.append)
+        page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(file.as_uri())
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+        page.set_viewport_size({"width": 960, "height": 700})
+        page.screenshot(path=file.with_suffix(".png"), full_page=True)
+
+        assert [url for url in requests if not url.startswith("data:")] == [file.as_uri()]
+        assert complaints == []
+        verdict = page.locator("h1 + .summary").bounding_box()
+        assert verdict["y"] + verdict["height"] < 700
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth && image.alt)")
+        assert [ticks for figure in figures for ticks in unlabelled(figure)] == []
+        assert file.stat().st_size < 2e6
+        return page
+
+    with browser.new_context(viewport={"width": 390, "height": 700}, offline=True) as context:
+        yield inspect
+
+
+def unlabelled(figure):
+    """The tick labels of axes that show numbers, and do not say of what."""
+    for axis in (axis for ax in figure.axes if ax.axison for axis in (ax.xaxis, ax.yaxis)):
+        ticks = [tick.get_text() for tick in axis.get_ticklabels()]
+        if any(re.fullmatch(r"[-\u2212\d.,%]+", tick) for tick in ticks) and not axis.get_label_text():
+            yield ticks

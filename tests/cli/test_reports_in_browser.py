@@ -1,7 +1,5 @@
-"""Every kind of report, opened in Chromium. To see the screenshots, run with --basetemp=FOLDER."""
+"""Every kind of report but the judge's, in Chromium. To see the screenshots, run with --basetemp=FOLDER."""
 
-import re
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +8,10 @@ import pytest
 
 from neurode.connectionist import elman
 from neurode.spikes import SpikeTrains
-from neurode.support.page import Chart
 
 pytestmark = pytest.mark.slow
 
-FLAGS = [
-    *["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"],
-    *["--disable-background-networking", "--disable-component-update"],
-]
 MARKUP = "<img src=x onerror=alert(1)>$a$"  # a user's text, which must stay text
-LARGEST_PAGE = 2e6  # bytes
 
 
 def tables():
@@ -75,62 +67,12 @@ REPORTS = {
 }
 
 
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    assert path, "These tests need Chromium on PATH."
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
-
-
-def inspect(browser, file):
-    complaints, requests = [], []
-    with browser.new_context(viewport={"width": 960, "height": 700}, offline=True) as context:
-        page = context.new_page()
-        page.on("console", lambda message: complaints.append(message.text))
-        page.on("pageerror", complaints.append)
-        page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(file.as_uri())
-        page.screenshot(path=file.with_suffix(".png"), full_page=True)
-
-        assert [url for url in requests if not url.startswith("data:")] == [file.as_uri()]
-        assert complaints == []
-        verdict = page.locator("h1 + .summary").bounding_box()
-        assert verdict["y"] + verdict["height"] < 700
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth && image.alt)")
-        page.set_viewport_size({"width": 390, "height": 700})
-        assert page.evaluate("document.documentElement.scrollWidth") <= 390
-    assert file.stat().st_size < LARGEST_PAGE
-
-
-@pytest.fixture
-def figures(monkeypatch):
-    """Those that went into the page."""
-    drawn, draw = [], Chart.data_uri
-    monkeypatch.setattr(Chart, "data_uri", lambda chart: drawn.append(chart.figure) or draw(chart))
-    return drawn
-
-
-def unlabelled(figure):
-    """The tick labels of axes that show numbers, and do not say of what."""
-    for ax in figure.axes:
-        for axis in (ax.xaxis, ax.yaxis) if ax.axison else ():
-            ticks = [tick.get_text() for tick in axis.get_ticklabels()]
-            if any(re.fullmatch(r"[-\u2212\d.,]+", tick) for tick in ticks) and not axis.get_label_text():
-                yield ticks
-
-
 @pytest.mark.parametrize("name", REPORTS)
-def test_a_report_stands_alone(browser, neurode, figures, tmp_path, name):
+def test_a_report_stands_alone(inspected, neurode, tmp_path, name):
     write_inputs, *steps, last = REPORTS[name]
     if write_inputs:
         write_inputs()
     for line in [*steps, f"{last} --report {name}.html"]:
         status, _, errors = neurode(line)
         assert status == 0, errors
-    inspect(browser, tmp_path / f"{name}.html")
-    assert figures
-    assert [ticks for figure in figures for ticks in unlabelled(figure)] == []
+    assert inspected(tmp_path / f"{name}.html").locator("img").count()

@@ -90,3 +90,12 @@ def test_json_the_table_and_the_page(neurode, no_model):
     assert "&lt;script&gt;<mark>Sarah</mark>&lt;/script&gt; {0} &amp;amp;" in page
     assert "<script" not in page
     assert "<i>" not in page
+
+
+@pytest.mark.slow
+def test_the_page_marks_names_in_a_browser(inspected, neurode, no_model, tmp_path):
+    save("new.jsonl", ["<img src=x onerror=alert(1)> Ask Sarah.", "Ada is on ada@example.com.", "Nobody."])
+    save("old.jsonl", ["Nobody.", "Ask Ada.", "Nobody."])
+    assert neurode("judge names new.jsonl --baseline old.jsonl --report names.html")[0] == 1
+    marked = inspected(tmp_path / "names.html").locator("mark").all_inner_texts()
+    assert sorted(marked) == ["Ada", "Sarah", "ada@example.com"]
