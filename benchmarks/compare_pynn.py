@@ -29,6 +29,7 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 
 def run(folder, *arguments):
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    environment["NEURODE_CACHE_DIR"] = str(Path(folder, "kernels"))
     started = time.perf_counter()
     done = subprocess.run(
         [sys.executable, *map(str, arguments)], cwd=folder, env=environment, capture_output=True, text=True
@@ -42,33 +43,37 @@ def run(folder, *arguments):
 def compare(folder, script, options, repeats):
     """The two take turns, since the host's other guests come and go."""
     on_neurode = ["-m", "neurode.pynn", script, "neurode", *options]
-    run(folder, *on_neurode)  # compiles
+    first = run(folder, *on_neurode)  # compiles, as the cache is empty
     ours, nests = [], []
     for _ in range(repeats):
         ours.append(run(folder, *on_neurode))
         for threads in PEER_THREADS:
             result = run(folder, "-c", NEST_AT_ITS_BEST, threads, script, "nest", *options)
             nests.append(result | {"threads": threads})
-    print(script.name, *options, ours, nests, file=sys.stderr)
+    print(script.name, *options, first, ours, nests, file=sys.stderr)
     cells = [" ".join([f"`{script.name}`", *options])]
     for figure in ("simulate", "build", "whole"):
         nest, own = least(nests, figure), least(ours, figure)
-        times = f"{nest[figure]:.2f} ({nest['threads']}) / {own[figure]:.2f}"
+        times = f"{nest[figure]:.3g} ({nest['threads']}) / {own[figure]:.2g}"
         cells.append(f"{times} = {nest[figure] / own[figure]:.1f}x")
+    cells.append(f"{first['simulate']:.1f}, {first['whole']:.1f}")
     return [*cells, f"{nests[0]['rate']:.1f} / {ours[0]['rate']:.1f}"]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", type=Path, help="the folder that holds PyNN's examples/")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=1)
     arguments = parser.parse_args()
     examples = arguments.source.absolute() / "examples"
     if not examples.is_dir():
         parser.error(f"{examples} is missing. docs/pynn.md tells how to get PyNN's source.")
-    with tempfile.TemporaryDirectory() as folder:
-        rows = [compare(folder, examples / name, options, arguments.repeats) for name, *options in EXAMPLES]
-    table(["NEST (threads) / neurode", "Simulate (s)", "Build (s)", "Whole process (s)", "Rate (Hz)"], rows)
+    rows = []
+    for name, *options in EXAMPLES:
+        with tempfile.TemporaryDirectory() as folder:
+            rows.append(compare(folder, examples / name, options, arguments.repeats))
+    times = ["Simulate", "Build", "Whole process", "neurode's very first run: simulate, whole"]
+    table(["Seconds: NEST (threads) / neurode", *times, "Rate (Hz)"], rows)
 
 
 if __name__ == "__main__":

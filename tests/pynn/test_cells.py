@@ -176,6 +176,7 @@ def test_a_source_serves_one_setup_after_another(sim, signal_of):
         ("sim.setup(spike_precision='off_grid')", "spikes off the grid"),
         ("sim.Population(1, sim.GIF_cond_exp()).initialize(i_eta=0, v_t=-50)", "v_t. .* starts at -48"),
         ("sim.native_cell_type('iaf_psc_exp')", "native_cell_type"),
+        ("sim.Population(1, sim.SpikeSourcePoisson(rate=1e18)); sim.run(1.0)", "Lower its rates"),
         ("sim.MultiCompartmentNeuron()", "MultiCompartmentNeuron"),
         ("sim.ExpPSR(locations=0.2)", "locations"),
         ("sim.Population(1, sim.SpikeSourceArray(spike_times=[2.0, 1.0]))", "must ascend"),

@@ -60,6 +60,23 @@ def test_a_seed_gives_the_network_that_it_gives_on_nest(on_both):
     np.testing.assert_allclose(*on_both(script))
 
 
+def test_a_recurrent_network_fires_as_on_nest_spike_for_spike(on_both, trains_of):
+    def script(sim):
+        rng = sim.NumpyRNG(1)
+        cells = sim.Population(200, sim.IF_curr_exp(v_rest=-49.0, v_reset=-60.0, tau_refrac=5.0, cm=0.2))
+        cells.initialize(v=sim.RandomDistribution("uniform", (-60, -50), rng=rng))
+        connector = sim.FixedProbabilityConnector(0.1, rng=rng)
+        for sources, weight in ((cells[:160], 0.02), (cells[160:], -0.1)):
+            sim.Projection(sources, cells, connector, sim.StaticSynapse(weight=weight, delay=0.2))
+        cells.record("spikes")
+        sim.run(300.0)
+        return [np.rint(10 * train).tolist() for train in trains_of(cells)]
+
+    ours, nests = on_both(script)
+    assert sum(map(len, ours)) > 500
+    assert ours == nests
+
+
 def test_a_native_rng_keeps_each_connectors_promise(sim):
     cells, rng = sim.Population(200, sim.IF_curr_exp()), sim.NativeRNG(seed=1)
 

@@ -47,6 +47,18 @@ def test_a_view_reads_its_own_cells(sim, cells, trains_of):
     assert whole[0][0] == pytest.approx(20 * np.log(10 / 5), abs=0.1)
 
 
+def test_earlier_trials_hold_just_the_cells_asked_for_however_often_they_are_read(sim, cells, signal_of):
+    others = sim.Population(2, sim.IF_curr_exp())
+    (others + cells).record(["v", "spikes"])
+    sim.run(1.0)
+    sim.reset(annotations=dict(trial=1))
+    for asked, channels in 2 * [(others + cells, [0, 1, 2, 3, 4]), (others, [0, 1]), (cells[1:], [1, 2])]:
+        (segment,) = asked.get_data().segments
+        assert segment.analogsignals[0].array_annotations["channel_index"].tolist() == channels
+        assert (len(segment.spiketrains), segment.annotations["trial"]) == (len(channels), 1)
+    np.testing.assert_allclose(signal_of(cells[2:]), decay(np.arange(11) / 10, [2]))
+
+
 def test_recording_can_stop_and_start_again(sim, cells, signal_of):
     cells.record("v")
     sim.run(1.0)

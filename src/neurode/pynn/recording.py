@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
+import neo
 import numpy as np
 import quantities as pq
 from pyNN import recording
@@ -42,6 +43,20 @@ class _Variables(list[Any]):
         return any(item in (variable, variable.name) for variable in self)
 
 
+def _copy_of(segment: Any, ids: set[int]) -> Any:
+    """PyNN would show a view all cells of an earlier segment, and let an assembly add its others to it."""
+    copy = neo.Segment(segment.name, segment.description, rec_datetime=segment.rec_datetime)
+    copy.annotate(**segment.annotations)
+    copy.spiketrains.extend([x for x in segment.spiketrains if x.annotations["channel_id"] in ids])
+    for signal in segment.analogsignals:
+        channels = signal.annotations["channel_ids"]
+        if (wanted := np.isin(channels, list(ids))).any():
+            part = signal[:, np.flatnonzero(wanted)]
+            part.annotations = signal.annotations | dict(channel_ids=channels[wanted])
+            copy.analogsignals.append(part)
+    return copy
+
+
 class Recorder(recording.Recorder, Part):
     """Recording starts with the next run, so it sees the values that a script initializes meanwhile."""
 
@@ -62,10 +77,16 @@ class Recorder(recording.Recorder, Part):
         self._waiting = {}
         return FOREVER
 
-    def get(self, *arguments: Any, **options: Any) -> Any:
+    def get(
+        self, variables: Any, gather: bool = False, filter_ids: Any = None, *more: Any, **options: Any
+    ) -> Any:
         if not state.running and not list(self.cache):
             raise NeurodeError(f"{self.population.label!r} has recorded nothing yet. Call run() first.")
-        return super().get(*arguments, **options)
+        earlier, block = len(list(self.cache)), super().get(variables, gather, filter_ids, *more, **options)
+        ids = set(map(int, self.population.all_cells if filter_ids is None else filter_ids))
+        segments = list(block.segments)
+        block.segments = [_copy_of(each, ids) for each in segments[:earlier]] + segments[earlier:]
+        return block
 
     @property
     def metadata(self) -> dict[str, Any]:

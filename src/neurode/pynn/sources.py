@@ -15,9 +15,11 @@ from neurode.pynn.simulator import FOREVER, Floats, Integers, state
 from neurode.pynn.source_types import RandomSource, RenewalSource
 from neurode.pynn.stretches import Stretches
 from neurode.spiking import SpikeTimes
+from neurode.support.memory import require_memory
 from neurode.units import ms
 
 _NO_SPIKES = SpikeTimes([], [] * ms)
+_BYTES_PER_SPIKE = 100  # at the peak of drawing
 
 
 class GivenSpikes(Group):
@@ -92,7 +94,9 @@ class _RandomSpikes(Group):
             self._stretches.end = FOREVER
             self.native.replay(_NO_SPIKES)
             return
-        last = self._stretches.advance(self.celltype.rates(self.values).sum() * state.dt / 1000)
+        per_step = self.celltype.rates(self.values).sum() * state.dt / 1000
+        require_memory(per_step * _BYTES_PER_SPIKE, f"One step of {self.label!r}", "Lower its rates, in Hz.")
+        last = self._stretches.advance(per_step)
         cells, times = self._draw(*np.clip([start, stop], now, state.milliseconds(last)))
         steps = np.clip(np.ceil(times / state.dt), state.step + 1, last)  # stamped at the end of their step
         self.native.replay(SpikeTimes(cells, state.duration(steps)))
