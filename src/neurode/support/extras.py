@@ -1,5 +1,6 @@
 """Importing the libraries that only an extra installs."""
 
+import re
 from importlib import import_module
 from typing import Any
 
@@ -13,5 +14,13 @@ def import_extra(module: str, extra: str) -> Any:
     except ImportError as error:
         raise NeurodeError(
             f"This needs {module}, which could not be imported ({error}). "
-            f'Install it from your clone of neurode with: pip install ".[{extra}]"'
+            f'Run pip install {_requirements(extra)}, or in a clone of neurode pip install ".[{extra}]"'
         ) from error
+
+
+def _requirements(extra: str) -> str:
+    """Whoever installed a wheel or a git URL has no clone, and neurode[extra] is on no index."""
+    from importlib.metadata import requires
+
+    needs = re.findall(rf"^(.+); extra == .{extra}.$", "\n".join(requires("neurode") or ()), re.MULTILINE)
+    return " ".join(f'"{need}"' for need in needs)
