@@ -12,7 +12,7 @@ import warnings
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
-from operator import getitem
+from operator import getitem, itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -105,6 +105,7 @@ def use_sweep(path):
 USES = {
     "support/fixtures/version-1.sweep": use_sweep,
     "spiking/fixtures/network_v1.neurode": use_spiking_network,
+    "spiking/fixtures/network_v2.neurode": use_spiking_network,
     "spiking/fixtures/spikes_v1.stream": use_spikes,
     "spiking/fixtures/weights_v1.stream": read_traces,
     "spikes/fixtures/version-1.npz": use_spikes,
@@ -124,11 +125,11 @@ def original(name, folder):
 
 
 def contents(path):
-    """The kind of file, and the arrays and metadata of each block. An archive is a single block."""
+    """The kind and version, and the arrays and metadata of each block. An archive is a single block."""
     with zipfile.ZipFile(io.BytesIO(path.read_bytes())) as last_block:
-        kind = json.loads(last_block.read("neurode.json"))["kind"]
-    blocks = read_journal(path, kind, 1) if is_journal(path) else [load_archive(path, kind, 1)]
-    return kind, [{"arrays": block.arrays, "metadata": block.metadata} for block in blocks]
+        form = itemgetter("kind", "version")(json.loads(last_block.read("neurode.json")))
+    blocks = read_journal(path, *form) if is_journal(path) else [load_archive(path, *form)]
+    return form, [{"arrays": block.arrays, "metadata": block.metadata} for block in blocks]
 
 
 def all_changes(path):
@@ -149,17 +150,17 @@ def changes_for(value):
 
 
 def save_changed(source, keys, change, path):
-    kind, blocks = contents(source)
+    form, blocks = contents(source)
     holder = reduce(getitem, keys[:-1], blocks)
     holder[keys[-1]] = changes_for(old := holder[keys[-1]])[change](old)
     if holder[keys[-1]] is ABSENT:
         del holder[keys[-1]]
     if is_journal(source):
-        journal = Journal.create(path, kind, 1, **blocks[0])
+        journal = Journal.create(path, *form, **blocks[0])
         for block in blocks[1:]:
             journal.append(**block)
     else:
-        save_archive(path, kind, 1, **blocks[0])
+        save_archive(path, *form, **blocks[0])
 
 
 def outcome(name, keys, change, folder):
