@@ -33,7 +33,7 @@ def test_all_text_is_escaped():
 
 
 def test_the_summary_comes_before_the_evidence():
-    html = Page("Title", "It fits.", [Section("Evidence", [])], tone="good").html()
+    html = Page("Title", "It fits.", [Section("Evidence", [Text("Much.")])], tone="good").html()
     assert html.index('"summary good">It fits.') < html.index("Evidence")
 
 

@@ -14,7 +14,7 @@ from neurode.connectionist.language import LanguageModel, perplexity
 from neurode.connectionist.recipes import SOLVED, Recipe
 from neurode.families import Array
 from neurode.support.facts import counted
-from neurode.support.page import Block, Chart, Code, KeyFigures, Page, Section, Table
+from neurode.support.page import Block, Chart, KeyFigures, Page, Section, Table
 from neurode.support.plotting import report_figure
 
 _MOST_PATTERNS = 50
@@ -73,9 +73,8 @@ class Report(ABC):
                 "Network",
                 [Table(["Part", "What it is"], list(net.facts().items())), *self._pictures(), *weights],
             ),
-            Section("To repeat it", [Code(command)]),
         ]
-        return Page(title, self.headline(), sections, "good" if self._has_learned() else "warning")
+        return Page(title, self.headline(), sections, "good" if self._has_learned() else "warning", command)
 
     @abstractmethod
     def _finding(self) -> str: ...

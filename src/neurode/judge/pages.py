@@ -4,21 +4,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 
 from neurode.judge.results import MOST_SHOWN, Result
-from neurode.support.page import Block, Card, Code, Section, Table, Text
+from neurode.support.page import Block, Card, Section, Table, Text
 
 
 def evidence(result: Result, lead: Iterable[Block]) -> Section:
     table = Table(["Measure", "Finding"], list(result.facts().items()), "Intervals are at 95%.")
-    return Section("The evidence", [*lead, table, *map(Text, result.notes)])
+    return Section("Result", [*lead, table, *map(Text, result.notes)])
 
 
 def listing(heading: str, order: str, cards: Iterable[Card], total: int) -> Section:
     rest = f" These are the first {MOST_SHOWN:,} of {total:,}; --out saves them all." * (total > MOST_SHOWN)
     return Section(heading, [Text(order + rest), *islice(cards, MOST_SHOWN)])
-
-
-def repetition(command: str) -> list[Section]:
-    return [Section("To repeat this", [Code(command)])] if command else []
 
 
 def card_heading(key: str, sample: int, turn: int) -> str:

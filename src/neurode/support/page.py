@@ -66,7 +66,7 @@ class Chart:
 
 @dataclass(frozen=True)
 class Code:
-    """Preformatted text, such as the command that reproduces the report."""
+    """Preformatted text, such as the source of a model."""
 
     text: str
 
@@ -98,6 +98,8 @@ class Page:
     summary: str
     sections: Sequence[Section]
     tone: Tone = "neutral"
+    command: str = ""
+    """The command line that repeats the work, if there was one."""
 
     def html(self) -> str:
         return _templates().get_template("page.html").render(page=self, version=__version__)

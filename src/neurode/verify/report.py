@@ -1,6 +1,6 @@
 """The HTML report of an information matrix test."""
 
-from neurode.support.page import Block, Chart, Code, KeyFigures, Page, Section, Table, Text
+from neurode.support.page import Block, Chart, KeyFigures, Page, Section, Table, Text
 from neurode.support.plotting import report_figure
 from neurode.verify.result import FAULTS, InformationMatrixTest, Part
 from neurode.verify.settings import NULLS
@@ -38,9 +38,8 @@ def page(result: InformationMatrixTest, subject: str, command: str) -> Page:
         caption = "These p-values come from the chi-square distribution, and have no say in the verdict."
         rows = [[name, *_cells(part)] for name, part in others.items()]
         sections.append(Section("As other tools give it", [Table(["Form", *_COLUMNS], rows, caption)]))
-    sections.append(Section("To repeat it", [Code(command)]))
     title = f"Information matrix test of {subject}"
-    return Page(title, result.verdict, sections, "bad" if result.rejected else "good")
+    return Page(title, result.verdict, sections, "bad" if result.rejected else "good", command)
 
 
 def _units(result: InformationMatrixTest) -> Table:

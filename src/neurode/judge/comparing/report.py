@@ -33,10 +33,9 @@ def page(result: Comparison, command: str) -> Page:
         *_ranking(result),
         *_missed_controls(result),
         pages.listing("The pairs", order, (_card(match, result) for match in ordered), len(ordered)),
-        *pages.repetition(command),
     ]
     tone: Tone = "bad" if result.decision == "worse" else "good" if result.passed else "warning"
-    return Page(f"{result.new.name} against {result.old.name}", result.verdict, sections, tone)
+    return Page(f"{result.new.name} against {result.old.name}", result.verdict, sections, tone, command)
 
 
 def _lead(result: Comparison) -> list[Block]:

@@ -29,10 +29,9 @@ def page(result: Grades, command: str) -> Page:
     sections = [
         pages.evidence(result, charts),
         pages.listing("The answers", "The worst come first.", map(_card, ordered), len(ordered)),
-        *pages.repetition(command),
     ]
     tone: Tone = "warning" if ordered[0].broken or not result.is_complete else "neutral"
-    return Page(f"Grades of {result.name}", result.verdict, sections, tone)
+    return Page(f"Grades of {result.name}", result.verdict, sections, tone, command)
 
 
 def _card(graded: Graded) -> Card:

@@ -94,7 +94,7 @@ class Grades(Result):
         if not self.is_complete:
             missing = f"{self.unjudged:,} of {counted(len(self._opinions), 'mark')}"
             return f"Inconclusive: {missing} could not be given ({describe_problems(self._problems)})."
-        sentences = [f"{self.name} scores {self.mean} out of {HIGHEST_GRADE}."] if self.mean else []
+        sentences = [f"The mean score is {self.mean} out of {HIGHEST_GRADE}."] if self.mean else []
         if self.rules:
             breaking = sum(bool(graded.broken) for graded in self.answers)
             sentences.append(f"Answers that break a rule: {breaking:,} of {len(self.answers):,}.")

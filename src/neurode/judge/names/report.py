@@ -22,13 +22,13 @@ _LONGEST_QUESTION = 200
 def page(result: NamesCheck, command: str) -> Page:
     rows = [row for row in result.facts().items() if row[0] not in ("Release", "Baseline")]
     table = Table(["What", "Finding"], rows)
-    sections = [Section("The evidence", [_key_figures(result), table, *map(Text, result.notes)])]
+    sections = [Section("Result", [_key_figures(result), table, *map(Text, result.notes)])]
     if findings := result.findings:
         order = "The new ones come first, then" if result.baseline else "The first are"
         order += f" the most frequent, each with up to {_MOST_MENTIONS} of its mentions."
         sections.append(pages.listing("What was found", order, map(_card, findings), len(findings)))
     tone: Tone = "bad" if findings else "good" if result.passed else "warning"
-    return Page(f"Names in {result.release.name}", result.verdict, sections + pages.repetition(command), tone)
+    return Page(f"Names in {result.release.name}", result.verdict, sections, tone, command)
 
 
 def _key_figures(result: NamesCheck) -> KeyFigures:

@@ -134,7 +134,6 @@ def page(
         Section("Result", result),
         Section("Activity", [*_late_start(net, spikes), *figures]),
         Section("Model", model),
-        Section("To repeat it", [Code(command)]),
     ]
     tone: Tone = "warning" if "caution" in summary else "neutral"
-    return Page(f"Simulation of {experiment.name}", _headline(summary), sections, tone)
+    return Page(f"Simulation of {experiment.name}", _headline(summary), sections, tone, command)

@@ -9,7 +9,7 @@ import numpy as np
 from neurode.fitting import FittedNetwork, description
 from neurode.fitting.figures import draw_filter, filter_axes
 from neurode.support.facts import counted
-from neurode.support.page import Block, Chart, Code, KeyFigures, Page, Section, Table, Text
+from neurode.support.page import Block, Chart, KeyFigures, Page, Section, Table, Text
 from neurode.support.plotting import BLUE, MUTED, RED, report_figure
 from neurode.verify.recordings.findings import TESTS
 
@@ -39,11 +39,9 @@ def page(check: NetworkCheck, title: str, command: str) -> Page:
         Section("Filters", _filters(model)),
         Section("Simulated against recorded", _comparisons(check)),
         Section("Each neuron", [_neurons(check)]),
-        Section("To repeat it", [Code(command)] if command else []),
     ]
-    filled = [section for section in sections if section.blocks]
     wiring = f"The fit has {counted(int(found), 'connection')} among {counted(len(model.ids), 'neuron')}."
-    return Page(title, f"{check.headline} {wiring}", filled, "bad" if check.rejected else "good")
+    return Page(title, f"{check.headline} {wiring}", sections, "bad" if check.rejected else "good", command)
 
 
 def _tests(check: NetworkCheck) -> list[Block]:
