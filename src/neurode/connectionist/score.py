@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -100,7 +100,7 @@ class Score(Factual):
         ax.set(xlabel="Predicted class", ylabel="True class")
         if classes <= _MOST_LABELLED:
             names = [shortened(str(name)) for name in self.labels or range(classes)]
-            slant = {"rotation": 30, "ha": "right"} if max(map(len, names)) > 3 else {}
+            slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if max(map(len, names)) > 3 else {}
             ax.set_xticks(range(classes), names, parse_math=False, **slant)
             ax.set_yticks(range(classes), names, parse_math=False)
             for row, column in np.argwhere(counts):
