@@ -129,6 +129,15 @@ def test_answers_are_not_kept_once_the_server_reports_another_model(interrupted,
     assert said(again()) == ["second"] * 6
 
 
+def test_a_second_interruption_does_not_hide_the_change_of_model(interrupted):
+    server, again = interrupted
+    server.script = lambda request: server.says("second", model="v2") if "5" in request.prompt else None
+    with pytest.raises(NeurodeError, match="could not be reached"):
+        again()
+    server.script = lambda request: server.says("second", model="v2")
+    assert said(again()) == ["second"] * 6
+
+
 def reply(question, word):
     if word == "first" and "5" in question:
         raise ConnectionError

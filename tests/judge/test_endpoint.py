@@ -184,7 +184,7 @@ def test_concurrency_is_reached_and_not_exceeded(serve):
 def test_a_budget_caps_the_tokens(serve, usage):
     server = serve(lambda request: server.says("[[C]]", usage=usage))
     judge = server.judge(budget=15_000, concurrency=4)
-    problems = [verdict.problem for verdict in judge.compare(pairs(50))]
+    problems = [opinion.problem for verdict in judge.compare(pairs(50)) for opinion in verdict]
     assert 11_000 < judge.usage.tokens <= 15_000
     assert set(problems) == {None, "over budget"}
     assert bool(judge.notes) == (usage is None)

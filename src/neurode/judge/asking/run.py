@@ -85,12 +85,14 @@ def _chatbot(
 
 def _collect(wanted: Sequence[_Task], chatbot: _Chatbot, output: Output | None) -> list[tuple[str, ...]]:
     kept = {task: said for task in wanted if (said := output and output.kept(*task))}
+    if len(kept) == len(wanted):
+        kept.popitem()  # only a fresh reply can show that the server's model is still the same
     if kept:
         earlier = counted(len(kept), "answer")
         print(f"Resuming after {earlier}. If the release has changed, give --no-resume.", file=sys.stderr)
     fresh = _ask_each([task for task in wanted if task not in kept], chatbot, output)
     versions = {said.version for said in fresh.values()}
-    if outdated := [task for task, said in kept.items() if fresh and said.version not in versions]:
+    if outdated := [task for task, said in kept.items() if said.version not in versions]:
         print(f"The server's model has changed, so {len(outdated):,} are asked again.", file=sys.stderr)
         fresh |= _ask_each(outdated, chatbot, output)
     return [(fresh.get(task) or kept[task]).turns for task in wanted]
@@ -99,6 +101,7 @@ def _collect(wanted: Sequence[_Task], chatbot: _Chatbot, output: Output | None) 
 def _ask_each(tasks: Sequence[_Task], chatbot: _Chatbot, output: Output | None) -> dict[_Task, Said]:
     answers: dict[_Task, Said] = {}
     failures: dict[str, CallError] = {}
+    again = " Run this again to ask only what is missing." if output else ""
 
     def answer(task: _Task) -> None:
         try:
@@ -114,7 +117,6 @@ def _ask_each(tasks: Sequence[_Task], chatbot: _Chatbot, output: Output | None) 
     finally:
         output = None  # a reply that outlasts an interruption must not land in a later run's file
     if failures:
-        again = " Run this again to ask only what is missing." if output else ""
         raise NeurodeError(
             f"No answer came for {name_ids(sorted(failures))}: {failures[min(failures)]}{again}"
         )
