@@ -122,7 +122,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("measure", choices=["accuracy", "speed"])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--every", type=int, default=8, help="speed: take one text in so many")
+    parser.add_argument("--every", type=int, default=12, help="speed: take one text in so many")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument(
         "--batch-sizes", type=int, nargs=2, default=[8, 2], help="the pipeline's, for each job"
