@@ -137,6 +137,9 @@ def test_saved_connections_load_again_and_their_header_is_not_run(sim):
 
     Path("one.txt").write_bytes(b"\xef\xbb\xbf# from a colleague\r\n0\t3\t0.5\t1\r\n")
     assert listing(sim.Projection(cells, cells, sim.FromFileConnector(Path("one.txt")))) == [(0, 3, 0.5, 1)]
+    Path("empty.txt").touch()
+    with pytest.raises(NeurodeError, match="is empty"):
+        sim.Projection(cells, cells, sim.FromFileConnector("empty.txt"))
     Path("swapped.txt").write_text("# Columns = ['j', 'i', 'weight']\n0 1 2")
     with pytest.raises(NeurodeError, match="i and j first"):
         sim.Projection(cells, cells, sim.FromFileConnector("swapped.txt"))

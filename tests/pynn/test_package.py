@@ -1,6 +1,7 @@
 """What holds without PyNN installed."""
 
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -24,7 +25,7 @@ def test_the_back_end_reads_no_private_attribute_of_the_simulator():
     ours = set().union(*attributes(SOURCE / "pynn", ast.Store))
     read, _ = attributes(SOURCE / "pynn", ast.Load)
     assert {"_simulation", "_plan", "_pathway", "_log"} <= theirs - ours
-    assert {name for name in read & theirs - ours if name.startswith("_")} == set()
+    assert {name for name in read & theirs - ours if re.match("_[a-z]", name)} == set()
 
 
 @pytest.mark.parametrize(

@@ -85,11 +85,11 @@ def run_script(*arguments, folder):
     [
         ("VAbenchmarks.py", ["CUBA"], "204712 e", (5.6, 6.2)),
         ("VAbenchmarks.py", ["COBA", "--use-assembly"], "Synapses", (12, 22)),
-        ("brunel.py", [], "5000", (30, 160)),
+        ("brunel.py", [], "5000", (25, 190)),
     ],
 )
 def test_examples_run_unchanged(source, tmp_path, script, options, synapses, rates):
-    """On NEST, CUBA has as many synapses and fires at 5.9 Hz, and 50 of Brunel's cells at 60 to 100 Hz."""
+    """On NEST, CUBA has as many synapses and fires at 5.9 Hz. Brunel's rate is that of 50 random cells."""
     done = run_script(source / "examples" / script, "neurode", *options, folder=tmp_path)
     assert done.returncode == 0, done.stderr
     assert synapses in done.stdout

@@ -37,6 +37,7 @@ class NeuronType(Untranslated):
     membrane: Any = spiking.LIF
     receptor: Any = None
     units: Any
+    conductance_based: bool
 
     def model(self, values: Values) -> NeuronModel:
         return self._with_receptors(

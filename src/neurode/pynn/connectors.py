@@ -9,6 +9,7 @@ from copy import deepcopy
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pyNN import connectors, random
 
 from neurode import connectivity
@@ -69,7 +70,7 @@ class InBulk(connectors.Connector, ABC):
         if self.allow_self_connections == "NoMutual":
             raise UnsupportedError(f"allow_self_connections='NoMutual' in this {type(self).__name__}")
         key = state.new_key(str(self.rng.seed) if _is_native(self.rng) else str(self.rng.next()))
-        ends = connectivity.Ends(*projection.shape, _twins(projection))
+        ends = connectivity.Ends(projection.pre.size, projection.post.size, _twins(projection))
         drawn = rule(amount, allow_self=self.allow_self_connections, **options)
         pairs: Ends = drawn.wire(ends, key, extra_bytes=_BYTES_PER_CONNECTION).pairs()
         return pairs
@@ -158,7 +159,7 @@ def _is_native(rng: Any) -> bool:
     return isinstance(rng, random.NativeRNG)
 
 
-def _twins(projection: Any) -> Integers:
+def _twins(projection: Any) -> NDArray[np.int64]:
     """For each target, the source that is the same cell, or -1."""
     pre, post = (np.array(cells.all_cells, np.int64) for cells in (projection.pre, projection.post))
     order = np.argsort(pre)

@@ -40,6 +40,8 @@ class FromFileConnector(connectors.FromFileConnector):
 def _read(path: PathLike) -> tuple[Floats, list[str] | None]:
     """The rows of a text file, and the names in its line `# columns = [...]`, which PyNN would evaluate."""
     text = read_text(path)
+    if not text.strip():
+        raise FileError(f"{path} is empty. Save the connections again.")
     header = re.search(r"^\s*#\s*columns\s*=(.*)$", text, re.MULTILINE | re.IGNORECASE)
     try:
         with warnings.catch_warnings(action="ignore"):  # that a file has no rows

@@ -1,7 +1,7 @@
 """PyNN's projections and their single connections."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ class Connection(common.Connection):
     """One synapse, whose weight, delay and other parameters are attributes."""
 
     def __init__(self, projection: "Projection", index: int) -> None:
-        vars(self).update(projection=projection, index=index)
+        self.__dict__.update(projection=projection, index=index)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or name not in (*_ENDS, *self.projection.synapse_type.get_schema()):
@@ -79,7 +79,7 @@ class Projection(common.Projection):
 
     @property
     def connections(self) -> Iterator[Connection]:
-        return iter(self)
+        return (Connection(self, index) for index in range(len(self)))
 
     def initialize(self, **initial_values: Any) -> None:
         raise UnsupportedError(
@@ -143,19 +143,18 @@ class Projection(common.Projection):
     def _get_attributes_as_arrays(self, names: list[str], multiple_synapses: str = "sum") -> list[Floats]:
         starts = self._starts_of_pairs()
         ends = np.append(starts, len(self))[1:]
-        combine = {
+        ways: dict[str, Callable[[Floats], Floats]] = {
             "first": lambda values: values[starts],
             "last": lambda values: values[ends - 1],
             "sum": lambda values: np.add.reduceat(values, starts),
             "min": lambda values: np.minimum.reduceat(values, starts),
             "max": lambda values: np.maximum.reduceat(values, starts),
-        }[multiple_synapses]
+        }
         require_memory(8 * len(names) * math.prod(self.shape), "These matrices", "Use format='list'.")
         matrices = [np.full(self.shape, np.nan) for _ in names]
+        pairs = self._synapses.sources[starts], self._synapses.targets[starts]
         for name, matrix in zip(names, matrices, strict=True):
-            matrix[self._synapses.sources[starts], self._synapses.targets[starts]] = combine(
-                self._column(name)
-            )
+            matrix[pairs] = ways[multiple_synapses](self._column(name))
         return matrices
 
     def _value_list_to_array(self, attributes: dict[str, Any]) -> Any:

@@ -1,6 +1,7 @@
 """A population's recordings, from the network's recorders to what PyNN turns into Neo's objects."""
 
 from collections import defaultdict
+from itertools import chain
 from typing import Any
 
 import neo
@@ -123,15 +124,17 @@ class Recorder(recording.Recorder, Part):
             self.population.group.audience_changed()
 
     def _reset(self) -> None:
-        for recorder in [*self._spikes, *(x.native for each in self._samples.values() for x in each)]:
+        for recorder in [*self._spikes, *(x.native for x in chain(*self._samples.values()))]:
             state.network.remove(recorder)
         self.recorded.clear()
         self.sampling_interval = state.dt
         self.build()
 
     def _clear_simulator(self) -> None:
-        for recorder in [*self._spikes, *(x for each in self._samples.values() for x in each)]:
+        for recorder in self._spikes:
             recorder.clear()
+        for samples in chain(*self._samples.values()):
+            samples.clear()
 
     def _get_current_segment(self, *arguments: Any, **options: Any) -> Any:
         state.require_current(self, self.population.label)

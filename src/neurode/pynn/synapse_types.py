@@ -1,6 +1,7 @@
 """PyNN's synapses, as neurode's rules of plasticity."""
+# ruff: noqa: RUF012
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from pyNN.standardmodels import synapses
@@ -39,7 +40,7 @@ class StaticSynapse(SynapseType, synapses.StaticSynapse):
 
 
 class SimpleStochasticSynapse(SynapseType, synapses.SimpleStochasticSynapse):
-    rule: ClassVar = dict(on_pre="target += w if rand() < p else 0")
+    rule = dict(on_pre="target += w if rand() < p else 0")
 
 
 # The decays are worked out at each spike, so that their time constants may differ between synapses.
@@ -55,7 +56,7 @@ class TsodyksMarkramSynapse(SynapseType, synapses.TsodyksMarkramSynapse):
     """Tsodyks, Uziel and Markram (2000). Resources are active (y) for `tau_syn`, and then inactive (z)."""
 
     follows_receptor = True
-    rule: ClassVar = dict(
+    rule = dict(
         equations=_SINCE_LAST_SPIKE
         + """
         y : 1
@@ -78,7 +79,7 @@ class TsodyksMarkramSynapse(SynapseType, synapses.TsodyksMarkramSynapse):
 class StochasticTsodyksMarkramSynapse(SynapseType, synapses.StochasticTsodyksMarkramSynapse):
     """Fuhrmann et al. (2002). One vesicle, released with chance u and replaced at the rate 1 / tau_rec."""
 
-    rule: ClassVar = dict(
+    rule = dict(
         equations=_SINCE_LAST_SPIKE + "empty : 1\nreleased : 1",
         on_pre="""
         empty = empty if rand() < exp(-pause / tau_rec) else 0
