@@ -62,7 +62,7 @@ def test_strict_fails_only_a_rejected_model(run):
         ("spikes.csv --time-unit 30kHz --bin-size 1", "--bin-size must be a time"),
         ("spikes.csv --time-unit 30kHz --neurons 4", "no neuron 4"),
         ("spikes.csv --time-unit 30kHz --min-spikes 100000", "no spikes"),
-        ("spikes.csv --time-unit 30kHz --covariates light.csv --bumps 10", "such as x=10"),
+        ("spikes.csv --time-unit 30kHz --covariates light.csv --bumps 10", "such as --bumps x=10"),
         ("spikes.csv --time-unit 20kHz --covariates light.csv", "--start and --stop"),
     ],
 )

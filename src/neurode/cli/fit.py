@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from neurode.cli.options import AsJson, Report, Seed, command_to_repeat
+from neurode.cli.options import AsJson, Report, Seed, command_to_repeat, named_values
 from neurode.cli.status import GATE_FAILED
 from neurode.errors import NeurodeError
 
@@ -69,14 +69,15 @@ def fit(
     spikes = _chosen(_read(recording, unit), start, stop, neurons, min_spikes)
     spikes = spikes.without_duplicates() if drop_duplicates else spikes
     signals = read_covariates(covariates, names=_listed(use)) if covariates else None
+    curves, filters = named_values(bumps, "--bumps", "x=10"), named_values(lags, "--lags", "stimulus=20ms")
     started = time.perf_counter()
     model = fit_network(
         spikes,
         bin_size=_time(bin_size, "--bin-size"),
         connections=connections,
         covariates=signals,
-        bumps={name: _whole(text, "--bumps") for name, text in _settings(bumps, "--bumps")} or None,
-        lags={name: _time(text, "--lags") for name, text in _settings(lags, "--lags")} or None,
+        bumps={name: _whole(text, "--bumps") for name, text in curves.items()} or None,
+        lags={name: _time(text, "--lags") for name, text in filters.items()} or None,
         reset=_time_constants(reset, "--reset"),
         adaptation=_time_constants(adaptation, "--adaptation"),
         synapses=_time_constants(synapses, "--synapses"),
@@ -149,15 +150,6 @@ def _time_constants(text: str | None, option: str) -> Any:
 
 def _listed(text: str | None) -> list[str]:
     return [part.strip() for part in (text or "").split(",") if part.strip()]
-
-
-def _settings(given: list[str] | None, option: str) -> list[tuple[str, str]]:
-    parts = [setting.rpartition("=") for setting in given or []]
-    if not all(name for name, _, _ in parts):
-        raise NeurodeError(
-            f"{option} takes a covariate's name, = and a value, such as x=10 or stimulus=20ms."
-        )
-    return [(name.strip(), value) for name, _, value in parts]
 
 
 def _whole(text: str, option: str) -> int:

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from neurode.cli.options import AsJson, Report, Seed, named_values
 from neurode.cli.status import INTERRUPTED
 from neurode.errors import NeurodeError
 
@@ -25,8 +26,8 @@ def simulate(
         Option("--set", metavar="NAME=VALUE", help="Change a setting, such as g=5. Repeatable."),
     ] = None,
     out: Annotated[Path | None, Option(help="Write the spikes to this .npz or .csv file.")] = None,
-    report: Annotated[Path | None, Option(help="Write a self-contained HTML report.")] = None,
-    seed: Annotated[int | None, Option(help="Fix everything random.", show_default="a new one")] = None,
+    report: Report = None,
+    seed: Seed = None,
     threads: Annotated[
         int | None, Option(help="Results do not depend on it.", show_default="the fastest")
     ] = None,
@@ -38,7 +39,7 @@ def simulate(
     checkpoint_every: Annotated[str, Option(help="Real time between checkpoints.")] = "60s",
     resume: Annotated[Path | None, Option(help="Go on from a checkpoint, up to the whole duration.")] = None,
     stream: Annotated[Path | None, Option(help="Keep recordings in this folder, not in memory.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    as_json: AsJson = False,
     list_networks: Annotated[
         bool, Option("--list", help="Describe the networks and their settings.")
     ] = False,
@@ -67,7 +68,7 @@ def simulate(
     elif network:
         step = parse_quantity(dt or "0.1ms", second, "--dt")
         net = Network(step, seed=seed, threads=threads, precision=precision or "float64")
-        experiment = gallery.Experiment.build(network, dict(map(_name_and_value, settings or [])), net)
+        experiment = gallery.Experiment.build(network, named_values(settings, "--set", "g=5"), net)
     else:
         raise NeurodeError(f"Name a network: {_NETWORKS}. Add --list to read about them.")
     if report or checkpoint:  # whoever resumes may ask for a report of the whole run
@@ -98,13 +99,6 @@ def simulate(
     print(json.dumps(summary) if as_json else reporting.text(summary, files))
     if interrupted:
         raise typer.Exit(INTERRUPTED)
-
-
-def _name_and_value(setting: str) -> tuple[str, str]:
-    name, equals, value = setting.partition("=")
-    if not equals:
-        raise NeurodeError(f"--set takes NAME=VALUE, such as --set g=5, not {setting!r}.")
-    return name.strip(), value.strip()
 
 
 def _check_outputs(

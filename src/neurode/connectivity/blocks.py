@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurode.connectivity.rule import Ends, Rule
-from neurode.connectivity.wiring import Wiring, index_type, offsets_from
+from neurode.connectivity.wiring import Wiring, index_type
 from neurode.errors import NeurodeError
 from neurode.support.arguments import expect, indices
+from neurode.support.arrays import offsets_from
 from neurode.support.native import kernel
 from neurode.support.randomness import derive_key
 

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurode.connectivity.rule import Ends, Rule
-from neurode.connectivity.wiring import Wiring, index_type, offsets_from
+from neurode.connectivity.wiring import Wiring, index_type
 from neurode.errors import NeurodeError
+from neurode.support.arrays import offsets_from
 from neurode.support.randomness import uniforms
 from neurode.units import Quantity, dimensionless, scalar_to_si, si_unit, to_si, unit_of
 

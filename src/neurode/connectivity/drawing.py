@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurode.connectivity.rule import Ends
-from neurode.connectivity.wiring import Wiring, index_type, offsets_from
+from neurode.connectivity.wiring import Wiring, index_type
+from neurode.support.arrays import offsets_from
 from neurode.support.native import kernel
 from neurode.support.randomness import bits, uniform
 from neurode.support.threads import map_in_threads

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neurode.connectivity.rule import Ends, Rule
-from neurode.connectivity.wiring import Wiring, index_type, offsets_from
+from neurode.connectivity.wiring import Wiring, index_type
 from neurode.errors import NeurodeError
 from neurode.support.arguments import indices
+from neurode.support.arrays import offsets_from
 from neurode.support.sorting import first_occurrences
 
 

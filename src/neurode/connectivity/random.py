@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from neurode.connectivity.drawing import draw_sources
 from neurode.connectivity.rule import Ends, Rule
-from neurode.connectivity.wiring import Wiring, index_type, offsets_from
+from neurode.connectivity.wiring import Wiring, index_type
 from neurode.errors import NeurodeError
 from neurode.support.arguments import whole_number
+from neurode.support.arrays import offsets_from
 from neurode.units import dimensionless, scalar_to_si
 
 

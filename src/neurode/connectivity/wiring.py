@@ -1,27 +1,18 @@
 """The result of a rule: each source's targets, in compressed rows."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from neurode.support.arrays import offsets_from
 from neurode.support.sorting import stable_order
 
 
 def index_type(size: int) -> type[np.unsignedinteger[Any]]:
     """The narrowest type for indices below `size`. Delivering spikes is bound by reading them."""
     return np.uint16 if size <= 2**16 else np.uint32
-
-
-def offsets_from(counts: NDArray[Any]) -> NDArray[np.int64]:
-    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
-
-
-def slices_from(counts: Iterable[int]) -> list[slice]:
-    return [slice(*ends) for ends in pairwise(accumulate(counts, initial=0))]
 
 
 @dataclass(frozen=True, eq=False)

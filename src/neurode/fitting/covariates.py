@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neurode.connectivity.wiring import offsets_from
 from neurode.errors import FileError, NeurodeError
 from neurode.families import Array
 from neurode.spikes import SpikeTrains
 from neurode.spikes.columns import find_column, in_seconds
 from neurode.spikes.seconds import time_stamps
 from neurode.support.arguments import one_of
+from neurode.support.arrays import offsets_from
 from neurode.support.storage import PathLike, load_foreign_arrays
 from neurode.support.tables import read_table
 from neurode.units import Quantity, second

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from neurode.connectivity.wiring import slices_from
 from neurode.errors import NeurodeError, suggest
 from neurode.families import Array
 from neurode.support.arguments import one_of, whole_number
+from neurode.support.arrays import slices_from
 from neurode.support.memory import require_memory
 from neurode.units import scalar_to_si, second
 

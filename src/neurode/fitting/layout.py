@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from neurode.families import Array
 from neurode.fitting.basis import Basis
 from neurode.fitting.recording import Recording, count_in
-from neurode.spikes.seconds import Floats
+from neurode.support.arrays import Floats
 from neurode.support.native import Fixed
 from neurode.support.native.lanes import LANES, lane_zeros
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from neurode.connectivity.wiring import offsets_from
 from neurode.errors import NeurodeError
 from neurode.families import FAMILIES, Array
 from neurode.fitting import arguments, description, figures, network, saving
@@ -20,6 +19,7 @@ from neurode.fitting.likelihood import Likelihood
 from neurode.fitting.recording import Recording, count_in
 from neurode.spikes import SpikeTrains
 from neurode.spikes.seconds import time_span, time_stamp
+from neurode.support.arrays import offsets_from
 from neurode.support.facts import Factual
 from neurode.support.memory import require_memory
 from neurode.support.storage import PathLike

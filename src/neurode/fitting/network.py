@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from neurode.connectivity import Pairs
-from neurode.connectivity.wiring import offsets_from
 from neurode.families import Array
 from neurode.fitting.basis import Basis
 from neurode.fitting.recording import observed_share
 from neurode.spikes import SpikeTrains
+from neurode.support.arrays import offsets_from
 from neurode.support.randomness import derive_key, uniforms
 from neurode.units import second
 

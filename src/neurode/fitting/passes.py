@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurode.fitting.layout import Events, Scratch, Targets, Traces
-from neurode.spikes.seconds import Floats
+from neurode.support.arrays import Floats
 from neurode.support.native import inline, kernel
 from neurode.support.native.elementary import exp, log
 from neurode.support.native.lanes import LANES, load, store

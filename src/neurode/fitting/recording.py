@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from neurode.connectivity.wiring import offsets_from
 from neurode.errors import NeurodeError
 from neurode.families import Array
 from neurode.spikes import SpikeTrains
+from neurode.support.arrays import offsets_from
 from neurode.support.native import inline, kernel
 from neurode.support.native.elementary import exp
 from neurode.support.native.primitives import where

@@ -9,7 +9,7 @@ from neurode.families import Array
 from neurode.fitting.basis import DEFAULT_TIME_CONSTANTS
 from neurode.fitting.likelihood import Likelihood
 from neurode.fitting.passes import NEARLY_ZERO
-from neurode.spikes.seconds import Floats
+from neurode.support.arrays import Floats
 from neurode.support.native import Fixed, inline, kernel
 from neurode.support.native.elementary import exp, log
 from neurode.support.native.lanes import LANES, lane_zeros, load, store

@@ -8,7 +8,7 @@ import numpy as np
 
 from neurode.spikes._inputs import chunks
 from neurode.spikes._statistics import columns_of
-from neurode.spikes.seconds import Floats, Integers
+from neurode.support.arrays import Floats, Integers
 from neurode.support.plotting import BLUE, FAINT, INK, axes
 
 if TYPE_CHECKING:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from neurode.errors import NeurodeError
-from neurode.spikes.seconds import Floats, Integers, rounding_error, time_stamps
+from neurode.spikes.seconds import rounding_error, time_stamps
+from neurode.support.arrays import Floats, Integers
 
 _CHUNK = 1 << 20
 _ENOUGH_SPIKES, _MUCH_LONGER = 100, 10

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from neurode.spikes.seconds import Floats, rounding_error
+from neurode.spikes.seconds import rounding_error
+from neurode.support.arrays import Floats
 
 
 def union(pairs: Floats) -> Floats:

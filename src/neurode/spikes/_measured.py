@@ -12,7 +12,8 @@ from neurode.spikes import _inputs, _statistics
 from neurode.spikes._bins import WIDER_BINS, Bins, SparseCounts
 from neurode.spikes._observed import Observed
 from neurode.spikes.correlogram import Correlogram, count_lags
-from neurode.spikes.seconds import Floats, Integers, time_span
+from neurode.spikes.seconds import time_span
+from neurode.support.arrays import Floats, Integers
 from neurode.support.memory import require_memory
 
 if TYPE_CHECKING:

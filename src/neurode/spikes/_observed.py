@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from neurode.errors import NeurodeError
 from neurode.spikes import _inputs, _intervals
 from neurode.spikes._statistics import columns_of
-from neurode.spikes.seconds import Floats, Integers, rounding_error, time_stamp
+from neurode.spikes.seconds import rounding_error, time_stamp
+from neurode.support.arrays import Floats, Integers
 from neurode.support.sorting import places_by_key
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ import numpy as np
 from neurode.errors import NeurodeError
 from neurode.spikes import _intervals, _units
 from neurode.spikes.formats import SpikeArrays
-from neurode.spikes.seconds import Floats, Integers
 from neurode.support.arguments import expect
+from neurode.support.arrays import Floats, Integers
 from neurode.support.extras import import_extra
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neurode.spikes.seconds import Floats, Integers
+from neurode.support.arrays import Floats, Integers
 from neurode.support.sorting import stable_order
 
 

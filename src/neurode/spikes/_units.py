@@ -10,7 +10,7 @@ from neurode.errors import NeurodeError
 from neurode.spikes import _intervals
 from neurode.spikes._statistics import columns_of
 from neurode.spikes.formats import SpikeArrays
-from neurode.spikes.seconds import Floats, Integers
+from neurode.support.arrays import Floats, Integers
 from neurode.support.sorting import places_by_key
 
 

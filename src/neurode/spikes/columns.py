@@ -6,7 +6,8 @@ from collections.abc import Collection
 from typing import Any
 
 from neurode.errors import FileError, UnitError, suggest
-from neurode.spikes.seconds import Floats, time_span, time_stamps
+from neurode.spikes.seconds import time_span, time_stamps
+from neurode.support.arrays import Floats
 from neurode.support.storage import PathLike
 from neurode.support.tables import words
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from neurode.errors import NeurodeError
 from neurode.spikes._bins import require_resolvable
-from neurode.spikes.seconds import Floats, Integers, rounding_error
+from neurode.spikes.seconds import rounding_error
+from neurode.support.arrays import Floats, Integers
 from neurode.support.memory import require_memory
 from neurode.support.page import notebook_html
 from neurode.support.plotting import BLUE, axes

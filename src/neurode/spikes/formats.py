@@ -14,7 +14,7 @@ import numpy as np
 
 from neurode.errors import FileError
 from neurode.spikes._inputs import chunks
-from neurode.spikes.seconds import Floats, Integers
+from neurode.support.arrays import Floats, Integers
 from neurode.support.damage import checked_array, checking, ensure
 from neurode.support.journal import read_journal
 from neurode.support.memory import require_memory

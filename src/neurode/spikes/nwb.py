@@ -12,7 +12,7 @@ from neurode.errors import FileError
 from neurode.spikes import _inputs, _intervals, _units
 from neurode.spikes.columns import in_seconds
 from neurode.spikes.formats import SpikeArrays
-from neurode.spikes.seconds import Floats, Integers
+from neurode.support.arrays import Floats, Integers
 from neurode.support.damage import ensure
 from neurode.support.extras import import_extra
 from neurode.support.storage import PathLike, atomic_write, reading

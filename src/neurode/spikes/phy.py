@@ -10,7 +10,7 @@ from neurode.errors import FileError
 from neurode.spikes._inputs import whole_numbers
 from neurode.spikes.columns import find_column
 from neurode.spikes.formats import SpikeArrays
-from neurode.spikes.seconds import Integers
+from neurode.support.arrays import Integers
 from neurode.support.damage import checking
 from neurode.support.storage import load_foreign_array, reading
 from neurode.support.tables import label_key, read_table

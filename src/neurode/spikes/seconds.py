@@ -1,14 +1,12 @@
 """Times as float seconds. Pint is imported only when needed, since it is slow and loads SciPy."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from neurode.errors import NeurodeError
-
-Floats: TypeAlias = NDArray[np.float64]
-Integers: TypeAlias = NDArray[np.signedinteger[Any]]
+from neurode.support.arrays import Floats
 
 _EPSILON = float(np.finfo(np.float64).eps)
 

@@ -7,18 +7,17 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neurode.errors import NeurodeError
+from neurode.spiking.equations.parser import UNIFORM
+from neurode.support.arrays import Floats
 from neurode.support.native import kernel
 from neurode.support.native.elementary import normal_quantile
 from neurode.support.randomness import derive_key, uniforms
 from neurode.units import Quantity, Unit, scalar_to_si, to_si, unit_of
-
-Floats: TypeAlias = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -129,7 +128,7 @@ class Choice(Distribution):
 def draws_for(symbols: list[str], key: int, indices: NDArray[np.int64]) -> dict[str, Floats]:
     """Values for the symbols that rand() and randn() leave in a formula."""
     even = {name: uniforms(derive_key(key, stream), indices) for stream, name in enumerate(symbols)}
-    return {name: p if name.startswith("_uniform") else standard_normal(p) for name, p in even.items()}
+    return {name: p if name.startswith(UNIFORM) else standard_normal(p) for name, p in even.items()}
 
 
 def standard_normal(probabilities: Floats) -> Floats:

@@ -16,13 +16,13 @@ from numpy.typing import DTypeLike, NDArray
 from neurode.spiking.connecting import Sides
 from neurode.spiking.engine import poisson
 from neurode.spiking.engine.drives import Drive, NoiseDrive, PoissonDrive, ScheduleDrive
-from neurode.spiking.engine.formulas import COUNTDOWN
 from neurode.spiking.engine.group import Group, Spikes
 from neurode.spiking.engine.learning import Learning, Modulator
 from neurode.spiking.engine.pathway import FOREVER, Pathway
 from neurode.spiking.engine.pieces import keep_own
 from neurode.spiking.engine.recording import Log, SpikeLog, StateLog, SynapseLog, Tape
 from neurode.spiking.engine.runs import LONGEST_DELAY
+from neurode.spiking.equations.expression import COUNTDOWN
 from neurode.spiking.equations.model import Model
 from neurode.spiking.inputs import Schedule
 from neurode.spiking.loading_synapses import arrays_of_others, needed_pieces, read_piece, upgrade_version_1
@@ -32,8 +32,7 @@ from neurode.spiking.projection import Projection
 from neurode.spiking.recorders import Recorder, SpikeRecorder, StateRecorder
 from neurode.spiking.saving import KIND, VERSION, Record
 from neurode.spiking.synapse_model import SynapseModel
-from neurode.support.damage import are_all, checked_array, checking
-from neurode.support.damage import ensure as _ensure
+from neurode.support.damage import are_all, checked_array, checking, ensure
 from neurode.support.journal import Journal
 from neurode.support.memory import require_memory
 from neurode.support.storage import PathLike, load_archive
@@ -49,7 +48,7 @@ def load(make: Callable[..., Network], path: PathLike) -> Network:
     ranks = make()._plan.ranks  # and a wrong number of threads is not the file's fault
     version, arrays, record = load_archive(path, KIND, VERSION, partial(arrays_of_others, ranks=ranks))
     with checking(path):
-        _ensure(record["seed"] is not None, "seed")
+        ensure(record["seed"] is not None, "seed")
         if version == 1:
             upgrade_version_1(record, arrays)
         net = make(record["dt"] * second, seed=record["seed"], precision=record["precision"])
@@ -58,7 +57,7 @@ def load(make: Callable[..., Network], path: PathLike) -> Network:
 
 
 def _whole(record: Record, name: str, low: int = 0, high: int = FOREVER) -> int:
-    _ensure(type(record[name]) is int and low <= record[name] <= high, name)
+    ensure(type(record[name]) is int and low <= record[name] <= high, name)
     return int(record[name])
 
 
@@ -74,8 +73,8 @@ class _Reader:
     def fill(self, record: Record) -> None:
         net, plan = self._net, self._plan
         plan.step, net._owed, net.notes = _whole(record, "step"), float(record["owed"]), dict(record["notes"])
-        _ensure(abs(net._owed) <= plan.clock.dt, "the time")
-        _ensure(are_all(str, [part["name"] for part in record["parts"]]), "a name")
+        ensure(abs(net._owed) <= plan.clock.dt, "the time")
+        ensure(are_all(str, [part["name"] for part in record["parts"]]), "a name")
         plan.groups += map(self._group, record["groups"])
         plan.pathways += (self._pathway(pathway, record) for pathway in record["pathways"])
         for part in record["parts"]:
@@ -90,7 +89,7 @@ class _Reader:
 
     def _ids(self, record: Record, name: str, group: Group) -> NDArray[np.int64]:
         ids = self._array(record, name, np.int64, within=(0, group.size - 1))
-        _ensure(0 < len(ids) == np.count_nonzero(np.bincount(ids)), name)
+        ensure(0 < len(ids) == np.count_nonzero(np.bincount(ids)), name)
         return ids
 
     def _selection(self, record: Record) -> Population:
@@ -103,7 +102,7 @@ class _Reader:
         require_memory(
             size * (64 + 16 * len(values)), f"The neurons in {self._path}", "Use a larger machine."
         )
-        _ensure([values[x].dtype in (np.float32, np.float64) for x in values if x != COUNTDOWN], "a value")
+        ensure([values[x].dtype in (np.float32, np.float64) for x in values if x != COUNTDOWN], "a value")
         model = NeuronModel(
             stored["equations"],
             **{name: stored[name] for name in ("threshold", "reset", "refractory", "method")},
@@ -115,10 +114,10 @@ class _Reader:
         )
         model.kind, model.inputs = str(stored["kind"]), dict(stored["inputs"])
         _require_again(model, stored)
-        _ensure(values.keys() == {*model.settable, COUNTDOWN}, "the list of values")
+        ensure(values.keys() == {*model.settable, COUNTDOWN}, "the list of values")
         checked_array(values[COUNTDOWN], "a refractory period", float, (), (size,), within=(0, 2**31 - 1))
-        _ensure(are_all(str, [*model.inputs.values(), *model.initial.values()]), "the model")
-        _ensure(not (record["is_replay"] and model.units), "a replay with equations")
+        ensure(are_all(str, [*model.inputs.values(), *model.initial.values()]), "the model")
+        ensure(not (record["is_replay"] and model.units), "a replay with equations")
         born = _whole(record, "born", high=self._plan.step)
         group = Group(
             str(record["name"]), size, model, _key(record), born, values, draws=_whole(record, "draws")
@@ -137,21 +136,21 @@ class _Reader:
         steps = self._array(record, "steps", np.int64, within=(0, last_step))
         neurons = self._array(record, "neurons", np.int32, steps.shape, within=(0, size - 1))
         later, higher = np.diff(steps), np.diff(neurons)
-        _ensure((later > 0) | ((later == 0) & (higher >= (0 if may_repeat else 1))), "the order of spikes")
+        ensure((later > 0) | ((later == 0) & (higher >= (0 if may_repeat else 1))), "the order of spikes")
         return Spikes(steps, neurons)
 
     def _drive(self, record: Record, group: Group) -> Drive:
         variable, neurons, model = record["variable"], self._ids(record, "neurons", group), group.model
         is_poisson = record["kind"] == "poisson"
         allowed = model.variables if is_poisson else set(model.settable) - {*model.slopes, *model.reset}
-        _ensure(variable in allowed and np.all(np.diff(neurons) > 0), "a drive")
+        ensure(variable in allowed and np.all(np.diff(neurons) > 0), "a drive")
         if record["kind"] == "noise":
             mean, std, state = (
                 self._array(record, name, np.float64, neurons.shape) for name in ("mean", "std", "state")
             )
             return NoiseDrive(variable, neurons, mean, std, float(record["decay"]), _key(record), state)
         steps = self._array(record, "steps", np.int64, within=(0, FOREVER))
-        _ensure(steps[0] == 0 and np.all(np.diff(steps) >= 0), "a signal")
+        ensure(steps[0] == 0 and np.all(np.diff(steps) >= 0), "a signal")
         shapes = (len(steps), 1), (len(steps), len(neurons))
         limits = (0, poisson.LARGEST_MEAN) if is_poisson else None
         schedule = Schedule(steps, self._array(record, "values", np.float64, *shapes, within=limits))
@@ -164,11 +163,11 @@ class _Reader:
         first_source = _whole(record, "first_source", high=source.size - 1)
         first_target = _whole(record, "first_target", high=target.size - 1)
         variable, learning = record["variable"], record["learning"]
-        _ensure(variable in target.model.variables or (variable is None and learning), "a target variable")
+        ensure(variable in target.model.variables or (variable is None and learning), "a target variable")
         room, plan = target.size - first_target, self._plan
         learning = learning and self._learning(learning, room)
         targets = learning.targets if learning else room
-        _ensure(record["pieces"][-1]["stop"] == room, "the list of pieces")
+        ensure(record["pieces"][-1]["stop"] == room, "the list of pieces")
         pieces = [
             read_piece(piece, self._arrays, targets, learning, plan.precision)
             for piece in needed_pieces(network, record, plan.ranks)
@@ -176,7 +175,7 @@ class _Reader:
         layouts = {
             (len(x.synapses.runs.first), x.synapses.targets.dtype, x.listed_at is None) for x in pieces
         }
-        _ensure(len(layouts) == 1, "the list of pieces")
+        ensure(len(layouts) == 1, "the list of pieces")
         pathway = Pathway(
             source,
             target,
@@ -194,14 +193,14 @@ class _Reader:
         for places in (x.listed_at for x in pieces if x.listed_at is not None):
             checked_array(places, "listed_at", None, within=(0, pathway.synapses.total - 1))
         if (stored_at := pathway.synapses.stored_at) is not None:
-            _ensure(np.bincount(stored_at) == 1, "listed_at")
+            ensure(np.bincount(stored_at) == 1, "listed_at")
         return pathway
 
     def _learning(self, record: Record, room: int) -> Learning:
         stored, plan, modulator = record["model"], self._plan, None
         units = {name: unit_with(stored["units"][name]) for name in stored["parameters"]}
         weight_unit = unit_with(stored["units"]["w"])
-        _ensure(stored["statements"].keys() == {"on_pre", "on_post", "on_modulation"}, "a rule")
+        ensure(stored["statements"].keys() == {"on_pre", "on_post", "on_modulation"}, "a rule")
         model = SynapseModel(stored["equations"], stored["statements"], units, weight_unit, stored["to"])
         _require_again(model, stored)
         if timing := record.get("modulator"):
@@ -233,7 +232,7 @@ class _Reader:
             if pathway.learning
             else pathway.synapses.targets.max(initial=0) < targets,
         ]
-        _ensure(agreements, "a projection's slices")
+        ensure(agreements, "a projection's slices")
         return Projection(record["name"], sides, pathway, unit_with(record["unit"]))
 
     def _recorder(self, record: Record) -> Recorder:
@@ -272,7 +271,7 @@ class _Reader:
         pathway = self._plan.pathways[record["pathway"]]
         [projection] = (each for each in self._net.projections if each._pathway is pathway)
         places = self._array(record, "places", np.int64, ids.shape, within=(-1, len(projection) - 1))
-        _ensure(len(ids), "a recorder of no synapses")
+        ensure(len(ids), "a recorder of no synapses")
         variable, unit = projection._stored_as(variable)
         return SynapseLog(tape, pathway, places, variable, every), unit
 

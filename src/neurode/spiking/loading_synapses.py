@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neurode.connectivity.wiring import offsets_from
 from neurode.spiking.engine.learning import Learning
 from neurode.spiking.engine.pieces import Piece
 from neurode.spiking.engine.runs import LONGEST_DELAY, Runs, run_table
 from neurode.spiking.engine.share import own_neurons
 from neurode.spiking.engine.synapses import Synapses
 from neurode.spiking.saving import Record
+from neurode.support.arrays import offsets_from
 from neurode.support.damage import checked_array, ensure
 from neurode.support.ranks import Ranks
 from neurode.support.sorting import inverse

@@ -5,7 +5,7 @@ from typing import Any
 
 from neurode.errors import EquationError
 from neurode.spiking.equations.definitions import plain_lines
-from neurode.spiking.equations.expression import NEVER, ZERO, Expression, substitute, symbol
+from neurode.spiking.equations.expression import COUNTDOWN, NEVER, ZERO, Expression, substitute, symbol
 from neurode.spiking.equations.integrators import METHODS, System, choose_method, integrate
 from neurode.spiking.equations.linear import coefficients
 from neurode.spiking.equations.model import Model, values_by_name
@@ -84,7 +84,7 @@ class NeuronModel(Model):
     def system(self, inputs: frozenset[str] = frozenset()) -> System:
         """The equations, given the names that input changes during a run."""
         read = frozenset().union(*(slope.symbols for slope in self.slopes.values()))
-        varying = frozenset({*self.slopes, *self.reset, *inputs, *draws_in(read), "t", "_countdown"})
+        varying = frozenset({*self.slopes, *self.reset, *inputs, *draws_in(read), "t", COUNTDOWN})
         is_ceiling = self.reset and not draws_in(self.threshold.symbols)
         return System(self.slopes, self.held, varying, self.threshold if is_ceiling else NEVER)
 

@@ -13,10 +13,10 @@ from neurode.spiking import loading, saving
 from neurode.spiking.checkpoints import checkpoints
 from neurode.spiking.clock import Clock
 from neurode.spiking.connecting import Sides, make_learning, make_pathway
-from neurode.spiking.engine.formulas import COUNTDOWN
 from neurode.spiking.engine.group import Group, Spikes
 from neurode.spiking.engine.plan import Plan
 from neurode.spiking.engine.simulation import Simulation
+from neurode.spiking.equations.expression import COUNTDOWN
 from neurode.spiking.inputs import Noise, PoissonInput, Signal
 from neurode.spiking.model import NeuronModel
 from neurode.spiking.plasticity import Plasticity
@@ -26,14 +26,13 @@ from neurode.spiking.recorders import Recorder, SpikeRecorder, StateRecorder
 from neurode.spiking.snapshot import Snapshot
 from neurode.spiking.spike_times import SpikeTimes
 from neurode.spiking.stimulus import Stimulus
-from neurode.support.arguments import expect, one_of, whole_number
+from neurode.support.arguments import expect, one_of, thread_count, whole_number
 from neurode.support.memory import require_memory
 from neurode.support.randomness import choose_seed
 from neurode.support.ranks import ALONE, world
 from neurode.support.storage import PathLike
 from neurode.units import Quantity, minute, ms, registry, scalar_to_si, second
 
-MOST_THREADS = 1024
 _LARGEST_POPULATION = 2**31 - 1
 Part = TypeVar("Part", bound=Population | Projection | Recorder)
 
@@ -60,8 +59,7 @@ class Network:
     ) -> None:
         if (seconds := scalar_to_si(dt, second, "dt")) <= 0:
             raise NeurodeError(f"dt must be positive, not {dt}. A usual one is 0.1 * ms.")
-        if threads is not None:
-            threads = whole_number(threads, "threads", at_least=1, at_most=MOST_THREADS)
+        threads = thread_count(threads)
         ranks = world() if distributed else ALONE
         ranks.agree((seconds, seed, precision), "seed, dt or precision")
         plan = Plan(Clock(seconds), one_of(precision, ("float64", "float32"), "precision"), ranks)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from neurode.errors import NeurodeError
 from neurode.spikes import SpikeTrains
+from neurode.spikes._statistics import columns_of
 from neurode.spiking.clock import Clock
 from neurode.support.arguments import indices
 from neurode.support.sorting import stable_order
@@ -21,9 +22,7 @@ class SpikeTimes:
 
     def __init__(self, neurons: ArrayLike | SpikeTrains, times: Quantity = None) -> None:
         if isinstance(neurons, SpikeTrains):
-            trains, by_id = neurons, np.argsort(neurons.ids)
-            neurons = by_id[np.searchsorted(trains.ids, trains.neurons, sorter=by_id)]
-            times = trains.times * second
+            neurons, times = columns_of(neurons.neurons, neurons.ids), neurons.times * second
         self.neurons = indices(neurons, "neurons")
         self.times = np.atleast_1d(to_si(times, second, "times"))
         if self.times.shape != self.neurons.shape:

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neurode.connectionist import Layer
-from neurode.connectivity.wiring import slices_from
 from neurode.families import Array
+from neurode.support.arrays import slices_from
 from neurode.verify.from_neurodes import Jet, NeurodeModel
 from neurode.verify.model import WIDEST_WHOLE_BLOCK, Block, Derivatives
 

@@ -11,9 +11,9 @@ from scipy import sparse
 from neurode.connectionist import Connection, Layer, NeurodeNet
 from neurode.connectionist.activations import THRESHOLD, Activation
 from neurode.connectionist.circuit import values_of
-from neurode.connectivity.wiring import slices_from
 from neurode.errors import NeurodeError
 from neurode.families import CATEGORICAL, Array
+from neurode.support.arrays import slices_from
 from neurode.support.sorting import places_by_key
 from neurode.verify.model import Model, Unit
 

@@ -9,6 +9,7 @@ import numpy as np
 from neurode.connectionist.engine.blocks import Block
 from neurode.connectionist.engine.scheduler import BATCH, EPOCH, Words
 from neurode.families import Array
+from neurode.support.arrays import round_up
 from neurode.support.native import Call, kernel
 from neurode.support.native.primitives import assume_no_overlap, prefetch, transpose_square
 from neurode.support.randomness import bits, uniform
@@ -33,7 +34,7 @@ class Batches:
     def of_sequences(cls, count: int, steps: int, size: int) -> Self:
         """Separate sequences, `size` at a time. A row of a table is a sequence of one step."""
         size = min(size, count)
-        sequences = np.arange(-(-count // size) * size).reshape(-1, size)
+        sequences = np.arange(round_up(count, size)).reshape(-1, size)
         return cls(sequences * steps, (sequences < count) * steps, steps, continued=False)
 
     @classmethod

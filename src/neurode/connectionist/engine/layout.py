@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from neurode.connectionist.circuit import Circuit
 from neurode.connectionist.engine.batches import Batches
+from neurode.support.arrays import round_up
 from neurode.support.memory import CACHE_LINE
 
 _RUN = 16  # examples in the narrowest vector of the sparse kernels
@@ -47,7 +48,7 @@ def choose_layout(circuit: Circuit, batches: Batches, threads: int) -> Layout:
     turns = 1 if batches.continued else -(-size // (shards * widest))
     width = -(-size // (shards * turns))
     if sparse and width > 2:
-        width = -(-width // _RUN) * _RUN
+        width = round_up(width, _RUN)
     shards = min(shards, -(-size // width))
     return Layout(width, shards, threads if shards == 1 else 1)
 

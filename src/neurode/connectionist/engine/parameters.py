@@ -8,8 +8,8 @@ from neurode.connectionist.engine import sparse
 from neurode.connectionist.engine.layout import ranges
 from neurode.connectionist.engine.scheduler import Stage, in_sequence
 from neurode.connectionist.layer import Layer
-from neurode.connectivity.wiring import slices_from
 from neurode.families import Array
+from neurode.support.arrays import slices_from
 
 _COST_OF_REORDERING = 50  # a weight, in multiply-adds
 

@@ -12,6 +12,7 @@ from neurode.connectionist.engine.tile import Tile
 from neurode.connectionist.examples import Examples
 from neurode.connectionist.layer import Layer
 from neurode.families import Array
+from neurode.support.arrays import round_up
 from neurode.support.memory import aligned_zeros, require_memory
 
 _ROWS_AT_ONCE = 512  # when nothing is learned, any number gives the same result
@@ -39,7 +40,7 @@ class Pass:
     ) -> None:
         width, shards, parts = choose_layout(circuit, batches, threads)
         self.threads = threads if max(shards, parts) > 1 else 1
-        padded = -(-len(parameters.values) // _LINE) * _LINE
+        padded = round_up(len(parameters.values), _LINE)
         self.gradients = aligned_zeros(shards * padded * learn, circuit.dtype).reshape(shards, -1)
         self.losses = np.zeros((shards, parts, _LINE))
         self._tiles = [Tile(circuit, width, batches.steps) for _ in range(shards)]

@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurode.connectionist.engine.blocks import Block
-from neurode.connectivity.wiring import Wiring, offsets_from
+from neurode.connectivity.wiring import Wiring
 from neurode.families import Array
+from neurode.support.arrays import offsets_from
 from neurode.support.native import inline, kernel
 from neurode.support.native.primitives import add_dots, fma, load_vector, store_vector, vector
 

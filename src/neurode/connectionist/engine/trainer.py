@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from neurode.connectionist.circuit import Circuit
 from neurode.connectionist.engine.batches import Batches
@@ -15,9 +14,9 @@ from neurode.connectionist.engine.passes import Pass, plain_batches
 from neurode.connectionist.engine.scheduler import EPOCH, Phase, Schedule, Stage, Words, new_clock, stop
 from neurode.connectionist.examples import Examples
 from neurode.families import Array
+from neurode.support.arrays import Floats
 from neurode.support.native import Call, kernel
 
-Losses = NDArray[np.float64]
 _COST_OF_AN_UPDATE = 30  # of a parameter, in multiply-adds
 
 
@@ -35,7 +34,7 @@ class Trainer:
         batches: Batches,
         optimizer: Optimizer,
         patience: int,
-        losses: Losses,
+        losses: Floats,
         key: int,
         threads: int,
     ) -> None:
@@ -93,12 +92,12 @@ class Trainer:
         return [stage, *self.parameters.reordering]
 
 
-def _record(clock: Words, ended: Pass, examples: Examples, history: Losses) -> Call:
+def _record(clock: Words, ended: Pass, examples: Examples, history: Floats) -> Call:
     return _close_epoch.bind(clock, ended.losses.size, ended.losses, len(examples), history)
 
 
 @kernel
-def _close_epoch(clock: Words, count: int, sums: Losses, rows: int, history: Losses) -> None:
+def _close_epoch(clock: Words, count: int, sums: Floats, rows: int, history: Floats) -> None:
     total = 0.0
     for k in range(count):
         total += sums[k]
@@ -110,7 +109,7 @@ def _close_epoch(clock: Words, count: int, sums: Losses, rows: int, history: Los
 
 @kernel
 def _keep_best(
-    clock: Words, patience: int, history: Losses, best_epoch: Words, count: int, values: Array, best: Array
+    clock: Words, patience: int, history: Floats, best_epoch: Words, count: int, values: Array, best: Array
 ) -> None:
     epoch = clock[EPOCH]
     if best_epoch[0] < 0 or history[epoch] < history[best_epoch[0]]:

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from neurode.spiking.engine.buffers import round_up, zeros
+from neurode.spiking.engine.buffers import zeros
 from neurode.spiking.engine.pathway import Pathway
 from neurode.spiking.engine.runs import NO_RUNS, RUN_WORDS, Runs
 from neurode.spiking.engine.share import BLOCK, Share
 from neurode.spiking.engine.synapses import Synapses
+from neurode.support.arrays import round_up
 from neurode.support.native import Call, kernel
 from neurode.support.native.primitives import add_bits, assume_no_overlap, prefer_wide_vectors, prefetch
 

@@ -25,7 +25,3 @@ def zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
             f"The network needs a buffer of {size / 1e9:,.0f} GB, more than this machine's memory. "
             "Use fewer neurons or shorter delays."
         ) from None
-
-
-def round_up(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple

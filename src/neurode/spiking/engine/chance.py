@@ -13,8 +13,8 @@ from neurode.spiking.engine.buffers import zeros
 from neurode.spiking.engine.group import Group
 from neurode.spiking.engine.ring import Emitter, Ring, slot_of
 from neurode.spiking.engine.share import Share
-from neurode.spiking.equations.expression import Expression, evaluate
-from neurode.spiking.equations.parser import draws_in
+from neurode.spiking.equations.expression import COUNTDOWN, Expression, evaluate
+from neurode.spiking.equations.parser import UNIFORM, draws_in
 from neurode.support.native import Call, kernel
 from neurode.support.native.elementary import log
 from neurode.support.randomness import bits, derive_key, uniform
@@ -30,8 +30,8 @@ def fixed_chance(group: Group) -> Expression | None:
     if model.variables or model.refractory or group.drives or threshold.operation != "<":
         return None
     draw, chance = threshold.operands
-    is_rand = draw.operation == "symbol" and draw.label.startswith("_uniform")
-    is_constant = not draws_in(chance.symbols) and chance.symbols.isdisjoint(["t", "_countdown"])
+    is_rand = draw.operation == "symbol" and draw.label.startswith(UNIFORM)
+    is_constant = not draws_in(chance.symbols) and chance.symbols.isdisjoint(["t", COUNTDOWN])
     return chance if is_rand and is_constant else None
 
 

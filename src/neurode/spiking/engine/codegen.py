@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from neurode.spiking.engine.formulas import COUNTDOWN, Step
+from neurode.spiking.engine.formulas import Step
 from neurode.spiking.engine.printer import IMPORTS, Printer, draw_code, indented
-from neurode.spiking.equations.expression import END_TIME, NEVER, Expression, walk
+from neurode.spiking.equations.expression import COUNTDOWN, END_TIME, NEVER, Expression, walk
 from neurode.spiking.equations.parser import draws_in
 
 # A step inverts the bits of a neuron's countdown if it fired, and leaves this if its state is not finite.

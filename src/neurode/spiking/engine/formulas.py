@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from neurode.errors import EquationError
 from neurode.spiking.clock import SLACK
 from neurode.spiking.equations.expression import (
+    COUNTDOWN,
     END_TIME,
     HELD,
     NEVER,
@@ -22,7 +23,6 @@ from neurode.spiking.equations.expression import (
 from neurode.spiking.equations.parser import draws_in
 from neurode.spiking.model import NeuronModel
 
-COUNTDOWN = "_countdown"  # steps for which the neuron is still refractory
 _LONGEST_COUNTDOWN = 2**31 - 128
 
 

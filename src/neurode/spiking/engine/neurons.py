@@ -6,14 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurode.spiking.clock import Clock
-from neurode.spiking.engine.buffers import NEGLIGIBLE, round_up, zeros
+from neurode.spiking.engine.buffers import NEGLIGIBLE, zeros
 from neurode.spiking.engine.codegen import NOT_FINITE, generate
-from neurode.spiking.engine.formulas import COUNTDOWN, applied, inbox, step_formulas
+from neurode.spiking.engine.formulas import applied, inbox, step_formulas
 from neurode.spiking.engine.group import Group
 from neurode.spiking.engine.ring import Emitter, Ring, slot_of
 from neurode.spiking.engine.scheduler import end_soon
 from neurode.spiking.engine.share import BLOCK, Share
-from neurode.spiking.equations.expression import evaluate
+from neurode.spiking.equations.expression import COUNTDOWN, evaluate
+from neurode.support.arrays import round_up
 from neurode.support.native import Call, kernel, kernel_from_source
 from neurode.support.native.primitives import negative_mask, trailing_zeros
 

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurode.connectivity.rule import MOST_CONNECTIONS
-from neurode.connectivity.wiring import offsets_from
 from neurode.errors import NeurodeError
 from neurode.spiking.engine.pathway import Pathway
 from neurode.spiking.engine.plan import Plan
 from neurode.spiking.engine.runs import Runs
 from neurode.spiking.engine.spread import SpreadSynapses
 from neurode.spiking.engine.synapses import Synapses
+from neurode.support.arrays import offsets_from
 from neurode.support.native import kernel
 from neurode.support.ranks import ALONE, Ranks
 from neurode.support.sorting import inverse, places_in

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neurode.connectivity.wiring import offsets_from
 from neurode.spiking.engine.buffers import NEGLIGIBLE, zeros
 from neurode.spiking.engine.delivery import Arrivals
 from neurode.spiking.engine.learning import Learning, Modulator
@@ -17,7 +16,9 @@ from neurode.spiking.engine.synapse_codegen import SKIPPED, SYNAPSES_AHEAD, gene
 from neurode.spiking.engine.synapses import Synapses
 from neurode.spiking.equations.expression import evaluate
 from neurode.spiking.equations.parser import draws_in
+from neurode.support.arrays import offsets_from
 from neurode.support.native import Call, kernel, kernel_from_source
+from neurode.support.sorting import stable_order
 
 
 class PlasticShare:
@@ -130,7 +131,7 @@ def skipped_by(pathway: Pathway) -> NDArray[np.int64]:
 
 def _by_target(synapses: Synapses, targets: int) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
     """Where each target's entries start, and the entries: a synapse and its run."""
-    order = np.argsort(synapses.targets, kind="stable")
+    order = stable_order(synapses.targets)
     entries = np.zeros((len(order) + SYNAPSES_AHEAD, 2), np.int32)
     entries[: len(order), 0], entries[: len(order), 1] = order, synapses.run_of_each()[order]
     return offsets_from(np.bincount(synapses.targets, minlength=targets)), entries

@@ -13,6 +13,7 @@ from itertools import count
 from neurode.spiking.equations.cheapen import cheapen
 from neurode.spiking.equations.expression import NEVER, ONE, ZERO, Expression, walk
 from neurode.spiking.equations.operations import OPERATIONS
+from neurode.spiking.equations.parser import UNIFORM
 
 IMPORTS = """\
 import numpy as np
@@ -84,7 +85,7 @@ def draw_code(draws: list[str], index: str) -> dict[str, str]:
         name: f"uniform(_step_key, {index} * {len(draws)} + {stream})" for stream, name in enumerate(draws)
     }
     return {
-        name: p if name.startswith("_uniform") else f"real(normal_quantile({p}))" for name, p in even.items()
+        name: p if name.startswith(UNIFORM) else f"real(normal_quantile({p}))" for name, p in even.items()
     }
 
 

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neurode.spiking.engine.buffers import round_up, zeros
+from neurode.spiking.engine.buffers import zeros
 from neurode.spiking.engine.group import Group, Spikes
 from neurode.spiking.engine.share import Share
+from neurode.support.arrays import round_up
 from neurode.support.memory import CACHE_LINE
 from neurode.support.native import Call, inline
 

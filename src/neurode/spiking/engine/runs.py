@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from neurode.connectivity.wiring import offsets_from
 from neurode.spiking.engine.search import count_up_to
+from neurode.support.arrays import offsets_from
 from neurode.support.native import kernel
 
 LONGEST_DELAY = 2**20  # steps

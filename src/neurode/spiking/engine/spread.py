@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neurode.connectivity.wiring import offsets_from
 from neurode.spiking.engine.runs import Runs
 from neurode.spiking.engine.synapses import Synapses
+from neurode.support.arrays import offsets_from
 
 _READING = "reading or setting a projection"
 

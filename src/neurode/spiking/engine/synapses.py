@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurode.connectivity import Wiring
-from neurode.connectivity.wiring import offsets_from
 from neurode.spiking.engine.runs import NO_RUNS, Runs, run_table
+from neurode.support.arrays import offsets_from
 from neurode.support.native import kernel
 from neurode.support.randomness import bits, uniform
 from neurode.support.ranks import ALONE, Ranks

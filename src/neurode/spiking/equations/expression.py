@@ -88,7 +88,8 @@ ZERO, ONE = number(0), number(1)
 NEVER = Expression("!=", ZERO, ZERO)
 TIME, STEP = symbol("t"), symbol("dt")
 END_TIME = "_t_end"  # what t stands for after the integration
-HELD = Expression("!=", symbol("_countdown"), ZERO)  # the neuron is refractory in this step
+COUNTDOWN = "_countdown"  # steps for which the neuron is still refractory
+HELD = Expression("!=", symbol(COUNTDOWN), ZERO)  # the neuron is refractory in this step
 
 
 def walk(

@@ -41,7 +41,8 @@ _ARITHMETIC = {
     ast.Pow: "**",
 }
 _COMPARISONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
-_DRAWS = {"rand": "_uniform", "randn": "_normal"}
+UNIFORM = "_uniform"  # starts the symbol that each rand() leaves
+_DRAWS = {"rand": UNIFORM, "randn": "_normal"}
 _NOISE = re.compile(r"xi(_\w+)?")
 _RANDOM_SYMBOL = re.compile(rf"({'|'.join(_DRAWS.values())})_\d+|_{_NOISE.pattern}")
 _SPECIAL = {

@@ -9,7 +9,7 @@ from contextlib import closing, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from neurode.errors import NeurodeError
-from neurode.support.arguments import whole_number
+from neurode.support.arguments import thread_count
 from neurode.support.executors import LocalProcesses, Parcel, expect_executor
 from neurode.support.progress import Progress
 from neurode.support.storage import PathLike
@@ -49,7 +49,7 @@ def sweep(
     points = points_of(grid, seeds)
     check_arguments(function, points[0])
     expect_executor(executor)
-    threads = threads if threads is None else whole_number(threads, "threads", at_least=1)
+    threads = thread_count(threads)
     kept = None if store is None else Store(store, function, points, trust_store)
     results, failures = kept.found if kept else {}, {}
     missing = {place: point for place, point in enumerate(points) if place not in results}
