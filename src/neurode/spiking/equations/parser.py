@@ -27,6 +27,7 @@ from neurode.spiking.equations.expression import (
 )
 from neurode.spiking.equations.terms import FUNCTIONS, Term
 from neurode.spiking.equations.unit_names import UNIT_NAMES, unit_named
+from neurode.support.facts import counted
 from neurode.units import Unit, describe, dimensionless, scalar_to_si, second, si_unit
 
 DEEPEST_NESTING = 200
@@ -247,7 +248,7 @@ class Parser:
             raise EquationError(f"there is no function {name!r}. {suggest(name, [*FUNCTIONS, *_DRAWS])}")
         count, function = FUNCTIONS.get(name, (0, lambda: self._new_draw(name)))
         if len(arguments) != count:
-            raise EquationError(f"{name}() takes {count} argument{'s' * (count != 1)}, not {len(arguments)}")
+            raise EquationError(f"{name}() takes {counted(count, 'argument')}, not {len(arguments)}")
         return function(*arguments)
 
     def _new_draw(self, function: str) -> Term:
