@@ -63,7 +63,7 @@ class SimulatedJudge:
             yield Verdict(Opinion(value), Opinion(1 - value))
 
     def grade(self, singles):
-        raise NotImplementedError
+        raise NotImplementedError("It only compares.")
 
 
 def releases(panel, rng):
@@ -142,17 +142,17 @@ def ranking_coverage(questions, runs, rng):
     return np.mean(covered)
 
 
-def alarms(runs, rng):
+def alarms(rng, runs=1000):
     for panel in Panel(800), Panel(200, ties=0.4), Panel(80, ties=0.2, samples=3, shared=0.7), Panel(30):
         print(
             f"{panel}: called different in {false_alarms(panel, runs, rng):.1%} of {runs:,} runs", flush=True
         )
 
 
-def savings(runs, rng):
+def savings(rng, runs=200):
     panels = [Panel(800, 0.65), Panel(800, 0.65, ties=0.3), Panel(800, 0.6), Panel(800, 0.55)]
     for panel, concurrency in [(panels[0], 32), *((panel, 8) for panel in panels)]:
-        shares, better = shares_of_calls(panel, runs // 5, rng, concurrency)
+        shares, better = shares_of_calls(panel, runs, rng, concurrency)
         print(
             f"{panel}, {concurrency} in flight: {shares.mean():.1%} of the calls on average, under half in "
             f"{np.mean(shares < 0.5):.1%} of {len(shares)} runs; found better in {better:.1%}",
@@ -160,7 +160,7 @@ def savings(runs, rng):
         )
 
 
-def corrected(runs, rng):
+def corrected(rng, runs=2000):
     clustered = Panel(200, ties=0.2, samples=4, shared=0.7)
     for panel, labels, accuracy in [
         *((Panel(800), labels, 0.8) for labels in (10, 30, 100, 400)),
@@ -177,7 +177,7 @@ def corrected(runs, rng):
         )
 
 
-def coverage(runs, rng):
+def coverage(rng, runs=2000):
     for count in 10, 50, 400:
         for panel in Panel(count), Panel(count, 0.9, ties=0.1), Panel(count, 0.6, 0.3, samples=4, shared=0.7):
             print(f"win rate, {panel}: {rate_coverage(panel, runs, rng):.1%}")
@@ -189,7 +189,8 @@ if __name__ == "__main__":
     measures = {measure.__name__: measure for measure in (alarms, savings, corrected, coverage)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("measure", choices=measures)
-    parser.add_argument("--runs", type=int, default=2000)
+    parser.add_argument("--runs", type=int, help="in place of the measure's own number")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    measures[options.measure](options.runs, np.random.default_rng(options.seed))
+    runs = {"runs": options.runs} if options.runs else {}
+    measures[options.measure](np.random.default_rng(options.seed), **runs)

@@ -50,7 +50,8 @@ class Bert:
         """Each run of texts of one length is a batch that needs no mask."""
         heads = self._config["num_attention_heads"]
         results = []
-        for (count, length), run in zip(runs, parts.split([n * length for n, length in runs]), strict=True):
+        sizes = [count * length for count, length in runs]
+        for (count, length), run in zip(runs, torch.split(parts, sizes), strict=True):
             query, key, value = run.view(count, length, 3, heads, -1).permute(2, 0, 3, 1, 4)
             result = functional.scaled_dot_product_attention(query, key, value)
             results.append(result.transpose(1, 2).reshape(count * length, -1))
