@@ -30,7 +30,10 @@ class Cache:
         self._lock = threading.Lock()
         with self._guarded():
             self._database = sqlite3.connect(
-                self.path or ":memory:", _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
+                self.path or ":memory:",
+                timeout=_PATIENCE_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
             )
             weakref.finalize(self, self._database.close)
             self._prepare()
