@@ -1,12 +1,15 @@
 """What `test_mpi` runs on each rank: `python -m tests.spiking.on_ranks FOLDER THREADS`."""
 
+import copy
 import hashlib
 import json
 import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
+from neurode import NeurodeError
 from neurode.connectivity import (
     AllToAll,
     Blocks,
@@ -15,10 +18,11 @@ from neurode.connectivity import (
     FixedOutdegree,
     FixedProbability,
     FixedTotal,
+    FromMatrix,
     OneToOne,
 )
 from neurode.spikes import read_spikes
-from neurode.spiking import LIF, STDP, Network, Plasticity, PoissonInput, PoissonNeurons, Uniform
+from neurode.spiking import LIF, STDP, Network, Plasticity, PoissonInput, PoissonNeurons, SpikeTimes, Uniform
 from neurode.spiking.gallery import brunel
 from neurode.units import Hz, kHz, ms, mV, pA
 
@@ -94,6 +98,53 @@ def streamed(folder, threads):
     return digest(net)
 
 
+def small_network(threads):
+    net = Network(seed=4, threads=threads)
+    cells = net.population(130, LIF(i_ext=Uniform(500 * pA, 900 * pA)), name="cells")
+    net.record_spikes(cells, name="spikes")
+    return net, cells
+
+
+def edited(threads):
+    """At first it has no synapses, and later only some that are slower than the rarest exchange."""
+    net, cells = small_network(threads)
+    stimulus = net.drive(cells[60:], PoissonInput(2 * kHz, 0.1 * mV))
+    net.run(15 * ms)
+    given = net.population(2, SpikeTimes([0, 1], [16, 40] * ms))
+    matrix = FromMatrix(np.arange(260).reshape(2, 130) % 3)
+    net.connect(given, cells, matrix, weight=matrix.values * mV, delay=20 * ms)
+    net.run(5 * ms)
+    net.remove(stimulus)
+    given.replay(SpikeTimes([1], [22] * ms))
+    net.run(5 * ms)
+    if not net.rank:
+        assert repr(copy.deepcopy(net)) == repr(net)
+    net.run(5 * ms)
+    (twin := copy.deepcopy(net)).run(20 * ms)
+    return digest(twin)
+
+
+def refuse_to_part_ways(threads):
+    """Each of these, as an unseeded draw or a loop over a set would do it, must not give mixed results."""
+    first = Network().rank == 0
+    mistakes = {
+        "differ in what they record": lambda: net.record_state(cells[[3, 99] if first else [99, 3]], "v"),
+        "differ in a connection": lambda: net.connect(cells, [cells, more][first], OneToOne(), weight=1 * mV),
+        "differ in their projections": lambda: setattr(plastic, "learning", first),
+        "differ in their populations": lambda: net.population(9, LIF(), name="ab"[first]),
+        "recorders they cleared": lambda: first and net["spikes"].clear(),
+        "is reading the delay of": lambda: plastic.get("delay" if first else "weight"),
+    }
+    for message, mistake in mistakes.items():
+        net, cells = small_network(threads)
+        more = net.population(130, LIF())
+        plastic = net.connect(cells, cells, OneToOne(), weight=0.1 * mV, plasticity=STDP(**PAIRING))
+        net.run(net.dt)
+        with pytest.raises(NeurodeError, match=message):  # noqa: PT012
+            mistake()
+            net.run(net.dt)  # some show only now
+
+
 def story(seed, run, threads):
     return hashlib.sha1(b"".join(Story(seed, noisy=True, threads=threads).tell(run).outcome())).hexdigest()
 
@@ -104,7 +155,10 @@ def main(folder, threads):
         "synchronous": synchronous_brunel(threads),
         "flood": flood(threads),
         "streamed": streamed(folder, threads),
+        "edited": edited(threads),
     }
+    if Network().ranks > 1:
+        refuse_to_part_ways(threads)
     for seed in range(8):
         run = run_fitfully(np.random.default_rng(seed), folder / "story.neurode") if seed % 2 else run_plainly
         results[f"story {seed}"] = story(seed, run, threads)

@@ -158,6 +158,14 @@ def test_the_command_prints_and_writes_once_and_resumes_after_ctrl_c(tmp_path):
     assert read_spikes(tmp_path / "three.npz") == read_spikes(tmp_path / "one.npz")
 
 
+def test_the_command_names_a_missing_mpi_library(monkeypatch, tmp_path):
+    monkeypatch.setenv("PMI_SIZE", "2")
+    monkeypatch.setenv("MPI4PY_LIBMPI", str(tmp_path / "libmpi.so"))
+    told = launch(1, *SIMULATE, "lif", works=False).stderr
+    assert "pip install mpich" in told
+    assert "Traceback" not in told
+
+
 def test_the_command_tells_bad_input_once():
     done = launch(2, *SIMULATE, "brunel", "--set", "gee=1", works=False)
     assert (done.returncode, done.stderr.count("no setting"), "Traceback" in done.stderr) == (2, 1, False)

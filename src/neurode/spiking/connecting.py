@@ -44,7 +44,8 @@ class Sides:
         extra = np.dtype(simulation.plan.precision).itemsize * (not is_uniform(weights))
         extra += (not is_uniform(delays)) + _BYTES_PER_PLASTIC_SYNAPSE * is_plastic
         twins = _positions(source)[target.ids] if source._group is target._group else np.full(len(target), -1)
-        simulation.plan.ranks.agree((source.ids, target.ids, rule, weight, delay), "a connection")
+        joined = [(side.name, side.ids) for side in (source, target)]
+        simulation.plan.ranks.agree((joined, rule, weight, delay), "a connection")
         is_in_order = all(np.all(np.diff(side.ids) > 0) for side in (source, target))
         wanted = slice(None)
         if not whole and is_in_order and not (is_array(weights) or is_array(delays)):

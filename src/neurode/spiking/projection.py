@@ -54,13 +54,12 @@ class Projection(Handle):
 
     @property
     def sources(self) -> NDArray[np.int64]:
-        synapses = self._pathway.synapses
-        return synapses.in_listed_order(synapses.sources() + self._pathway.first_source)
+        return self._listed("sources", self._pathway.synapses.sources() + self._pathway.first_source)
 
     @property
     def targets(self) -> NDArray[np.int64]:
-        synapses = self._pathway.synapses
-        return synapses.in_listed_order(synapses.targets).astype(np.int64) + self._pathway.first_target
+        targets = self._listed("targets", self._pathway.synapses.targets)
+        return targets.astype(np.int64) + self._pathway.first_target
 
     @property
     def learning(self) -> bool:
@@ -77,13 +76,13 @@ class Projection(Handle):
     def get(self, name: str) -> Quantity:
         """The "weight" or "delay" of each synapse, or a variable or parameter of its plasticity rule."""
         self._require_kept()
-        name, unit = self._stored_as(name, "delay")
+        stored_as, unit = self._stored_as(name, "delay")
         plan, synapses = self._simulation.settled(), self._pathway.synapses
         if name == "delay":
             values = plan.clock.seconds(synapses.delays())
         else:
-            values = self._pathway.read(name, plan.step)
-        return registry.Quantity(synapses.in_listed_order(values), unit)
+            values = self._pathway.read(stored_as, plan.step)
+        return registry.Quantity(self._listed(name, values), unit)
 
     def set(self, **values: Any) -> None:
         """Set what `get` reads, as `Network.connect` takes it. Spikes on their way keep their delays."""
@@ -162,7 +161,12 @@ class Projection(Handle):
 
     def _editing(self) -> Plan:
         self._require_kept()
+        self._simulation.plan.ranks.meet(f"changing {self.name!r}")
         return self._simulation.editing()
+
+    def _listed(self, name: str, stored: NDArray[Any]) -> NDArray[Any]:
+        self._simulation.plan.ranks.meet(f"reading the {name} of {self.name!r}")
+        return self._pathway.synapses.in_listed_order(stored)
 
     def _start_learning(self, rule: Plasticity) -> None:
         learning, pathway = self._pathway.learning, self._pathway

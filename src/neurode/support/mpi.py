@@ -23,7 +23,13 @@ from neurode.support.extras import import_extra
 from neurode.support.ranks import Ranks, Value
 from neurode.support.threads import own_cores, yield_address
 
-MPI = import_extra("mpi4py.MPI", "mpi")
+try:
+    MPI = import_extra("mpi4py.MPI", "mpi")
+except RuntimeError as error:  # mpi4py is installed, but finds no library
+    raise NeurodeError(
+        f"mpi4py cannot start ({' '.join(str(error).split())}). "
+        "Load your cluster's MPI or, on one machine, run pip install mpich"
+    ) from error
 
 _ENDING = "ending"
 _SECONDS_BEFORE_DOZING = 0.1
@@ -50,8 +56,11 @@ class MpiRanks(Ranks):
         places = self.gather((host, cores), "starting")
         self._cores = max(1, len(cores) // sum(x == host and not cores.isdisjoint(y) for x, y in places))
 
+    def __deepcopy__(self, memo: object) -> "MpiRanks":
+        return self  # a network's copy is spread over the same ranks
+
     def __reduce__(self) -> Any:
-        raise NeurodeError("A network that is spread over ranks cannot be copied. Save and load it.")
+        raise NeurodeError("A network that is spread over ranks cannot be pickled. Save and load it.")
 
     @property
     def cores(self) -> int:
@@ -76,7 +85,7 @@ class MpiRanks(Ranks):
             )
 
     def once(self, action: Callable[[], Value], doing: str) -> Value:
-        self.gather(None, doing)
+        self.meet(doing)
         return self._outcome(action, doing)
 
     def hand_in(self, own: Mapping[str, Any], take: Callable[[Mapping[str, Any]], None], doing: str) -> None:
@@ -98,7 +107,7 @@ class MpiRanks(Ranks):
         self._outcome(take_and_dismiss, doing)
 
     def sums(self, counts: NDArray[np.int64], doing: str) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        self.gather(None, doing)
+        self.meet(doing)
         so_far, total = np.empty_like(counts), np.empty_like(counts)
         _wait_until(self._communicator.Iscan(counts, so_far).Test)
         _wait_until(self._communicator.Iallreduce(counts, total).Test)

@@ -39,6 +39,10 @@ class Ranks:
         """Every rank's value, in the order of the ranks."""
         return [value]
 
+    def meet(self, doing: str) -> None:
+        """Wait for the others, and raise unless they are doing the same."""
+        self.gather(None, doing)
+
     def any(self, flag: bool, doing: str) -> bool:
         return any(self.gather(flag, doing))
 

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from neurode.errors import FileError, SimulationError
+from neurode.spiking.engine.agreement import agree_on_state, agree_on_structure
 from neurode.spiking.engine.balance import Loads, better_loads
 from neurode.spiking.engine.group import Group
 from neurode.spiking.engine.plan import RUNNING, Plan
@@ -73,9 +74,10 @@ class Simulation:
     def prepare(self) -> None:
         """Make the program, once it is sure that all ranks describe one network."""
         plan = self.plan
-        values = [sorted(group.values.items()) for group in plan.groups]
-        inputs = [] if self._program else [(group.drives, group.replay) for group in plan.groups]
-        plan.ranks.agree((values, inputs, len(plan.logs)), "their neurons, input or recorders")
+        if plan.ranks.count > 1:
+            if plan.ranks.any(not self._program, "preparing to run"):  # programs are made together
+                agree_on_structure(self.editing())
+            agree_on_state(plan)
         self.program()
 
     def run(self, steps: int, show_progress: bool, between_slices: Callable[[], None]) -> None:
