@@ -308,8 +308,10 @@ def test_eight_bit_products_survive_channels_that_dwarf_the_rest():
     inputs[0, 0] = 0
     with torch.no_grad():
         layer.weight[:, 7] /= 50
-        error = (EightBitLinear(layer)(inputs) - layer(inputs)).norm() / layer(inputs).norm()
-    assert error < 0.03  # without the rotation it is 0.1
+        step = inputs.abs().amax(-1, keepdim=True).clamp(min=1e-9) / 127
+        unrotated = layer((inputs / step).round() * step)
+        error = (EightBitLinear(layer)(inputs) - layer(inputs)).norm()
+        assert error < (unrotated - layer(inputs)).norm() / 3
 
 
 @slow

@@ -68,6 +68,10 @@ class LocalJudge:
         return map(self._verdict, pairs)
 
     def grade(self, singles: Sequence[Single]) -> Iterator[Opinion]:
+        self._note(
+            "A small model rates even wrong answers highly, and often misreads a rule. Its marks show which "
+            "answers to read first, and clear none."
+        )
         return map(self._opinion, singles)
 
     @cached_property
@@ -117,9 +121,14 @@ class LocalJudge:
         written = self._call([prompt], solve, reply_tokens=_SOLUTION_TOKENS)
         if written[-1] in model.ends:
             return replace(task, reference=model.chat.text(written))
-        note = f"Solutions that did not end within {_SOLUTION_TOKENS} tokens were not used as references."
-        self.notes += [note] * (note not in self.notes)
+        self._note(
+            f"Solutions that did not end within {_SOLUTION_TOKENS} tokens were not used as references."
+        )
         return task
+
+    def _note(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
 
     def _values(self, form: prompts.Form, materials: list[str]) -> list[float]:
         """For each material, the values of the form's choices, weighted by their probabilities."""
