@@ -64,3 +64,9 @@ def test_two_processes_make_and_fill_one_file(tmp_path):
     cache = Cache(tmp_path / "c")
     for name in "ab":
         assert [cache.get({"writer": name, "number": number}) for number in range(200)] == list(range(200))
+
+
+def test_a_cache_that_cannot_be_made_names_its_options(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(NeurodeError, match="--cache and --no-cache"):
+        Cache(tmp_path / "file" / "cache")

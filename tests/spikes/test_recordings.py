@@ -1,5 +1,6 @@
 """Other programs' files and objects, and choosing stretches of time."""
 
+import sys
 from datetime import UTC, datetime
 
 import numpy as np
@@ -96,6 +97,15 @@ def test_during_and_outside_share_out_the_spikes(edges):
         else:
             with pytest.raises(NeurodeError, match="none of the observed time"):
                 part(pairs / 10)
+
+
+def test_an_extra_that_cannot_start_is_not_blamed_on_the_file(tmp_path, monkeypatch):
+    (tmp_path / "pynwb.py").write_text("raise PermissionError(13, 'Permission denied', '/no/home')")
+    (tmp_path / "session.nwb").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "pynwb", raising=False)
+    with pytest.raises(NeurodeError, match=r"pynwb is installed, but .*/no/home"):
+        read_spikes(tmp_path / "session.nwb")
 
 
 def test_a_missing_extra_gives_its_command():

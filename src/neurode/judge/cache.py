@@ -86,11 +86,14 @@ def _file_for(choice: CacheChoice) -> Path | None:
     if choice is False:
         return None
     given = cache_folder() / "judge.sqlite" if choice is True else choice
-    with writing(given):
-        path = Path(given).absolute()
-        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        if not path.exists():
-            path.touch(mode=0o600)  # a judge's reasons quote the answers
+    try:
+        with writing(given):
+            path = Path(given).absolute()
+            path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            if not path.exists():
+                path.touch(mode=0o600)  # a judge's reasons quote the answers
+    except FileError as error:
+        raise FileError(f"{error} This is the judge's cache: see --cache and --no-cache.") from error
     return path
 
 

@@ -16,6 +16,10 @@ def import_extra(module: str, extra: str) -> Any:
             f"This needs {module}, which could not be imported ({error}). "
             f'Run pip install {_requirements(extra)}, or in a clone of neurode pip install ".[{extra}]"'
         ) from error
+    except (OSError, RuntimeError) as error:  # pynwb with no home folder, or mpi4py with no MPI
+        raise NeurodeError(
+            f"{module} is installed, but lacks something on this machine. Provide that: {error}"
+        ) from error
 
 
 def _requirements(extra: str) -> str:
