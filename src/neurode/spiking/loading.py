@@ -226,6 +226,7 @@ class _Reader:
         sources, targets = sides.span
         agreements = [
             (sides.source._group, sides.target._group) == (pathway.source, pathway.target),
+            pathway.last_step == FOREVER,
             sides.first == (pathway.first_source, pathway.first_target),
             sources == len(pathway.synapses.runs.first) - 1,
             pathway.learning.targets == targets
