@@ -96,6 +96,25 @@ def test_a_native_rng_keeps_each_connectors_promise(sim):
         assert counts(sim.FixedTotalNumberConnector, 9000, with_replacement=False, rng=each).sum() == 9000
 
 
+def test_a_native_rng_never_repeats_itself_and_follows_the_seed(sim):
+    def draws(**seed):
+        spread = sim.RandomDistribution("uniform", (1, 2), rng=sim.NativeRNG())
+        sim.setup(**seed)
+        cells = sim.Population(3, sim.IF_curr_exp(tau_m=spread, cm=spread))
+        synapse = sim.StaticSynapse(weight=spread)
+        twice = [sim.Projection(cells, cells, sim.OneToOneConnector(), synapse) for _ in range(2)]
+        return set(np.ravel([*cells.get(["tau_m", "cm"]), *([x.weight for x in each] for each in twice)]))
+
+    assert draws(rng_seed=2) == draws(rng_seeds=[2, 3]) == draws(grng_seed=2)
+    assert len(draws(rng_seed=2) | draws(rng_seed=3)) == 24
+
+
+def test_a_list_of_negative_weights_is_inhibitory_unless_a_receptor_is_named(sim):
+    cells, listed = sim.Population(2, sim.IF_curr_exp()), sim.FromListConnector([(0, 1, -1.0, 1.0)])
+    for named, chosen in ((None, "inhibitory"), ("excitatory", "excitatory")):
+        assert sim.Projection(cells, cells, listed, receptor_type=named).receptor_type == chosen
+
+
 def test_spikes_between_assemblies_arrive_as_the_matrices_say(sim, signal_of):
     rng = np.random.default_rng(1)
     a, b = (sim.Population(4, sim.SpikeSourceArray(spike_times=[1.0])) for _ in range(2))
@@ -122,6 +141,10 @@ def test_repeated_pairs_combine_as_asked(sim):
     for how, expected in dict(first=2, last=3, sum=10, min=2, max=5).items():
         matrix = projection.get("weight", "array", multiple_synapses=how)
         np.testing.assert_array_equal(matrix, [[np.nan, 9], [expected, np.nan]])
+    projection.set(weight=[4, 3, 2, 1], delay=np.array([2.0, 3.0]))  # by synapse, and by pair
+    assert projection.get(["weight", "delay"], "list", with_address=False) == [(4, 2), (3, 3), (2, 3), (1, 3)]
+    with pytest.raises(NeurodeError, match="4 synapses, and the list for weight has 3"):
+        projection.set(weight=[1, 2, 3])
     nothing = sim.Projection(cells, cells, sim.FromListConnector([]))
     nothing.set(weight=1.0)
     assert np.isnan(nothing.get("weight", "array")).all()

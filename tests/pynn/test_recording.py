@@ -59,6 +59,19 @@ def test_earlier_trials_hold_just_the_cells_asked_for_however_often_they_are_rea
     np.testing.assert_allclose(signal_of(cells[2:]), decay(np.arange(11) / 10, [2]))
 
 
+def test_reading_one_variable_leaves_the_others_of_earlier_trials(sim, cells):
+    cells.record(["v", "spikes"])
+    sim.run(1.0)
+    sim.reset()
+    for asked, expected in dict(v=(0, 1), spikes=(3, 0), all=(3, 1)).items():
+        (segment,) = cells.get_data(asked).segments
+        assert (len(segment.spiketrains), len(segment.analogsignals)) == expected
+    sim.run(1.0)
+    sim.setup()
+    with pytest.raises(NeurodeError, match=r"before the last setup\(\)"):
+        cells.get_data()  # and not just the first trial
+
+
 def test_recording_can_stop_and_start_again(sim, cells, signal_of):
     cells.record("v")
     sim.run(1.0)

@@ -87,6 +87,20 @@ def test_stdp_takes_new_weights_and_amplitudes_between_runs(sim):
         synapses.set(delay=2.0)
 
 
+def test_learnt_weights_can_be_carried_into_a_new_setup(sim):
+    def trained():
+        cell = sim.Population(1, sim.IF_curr_exp(i_offset=3.0))
+        rule = sim.SpikePairRule(A_minus=0.0), sim.AdditiveWeightDependence()
+        synapse = sim.STDPMechanism(*rule, dendritic_delay_fraction=0, weight=0.5)
+        projection = sim.Projection(cell, cell, sim.OneToOneConnector(), synapse)
+        sim.run(30.0)
+        return projection
+
+    first = trained()
+    sim.setup()
+    assert first[0].weight == trained()[0].weight > 0.5
+
+
 def test_dendritic_delays_are_refused_by_name(sim):
     with pytest.raises(NotImplementedError, match=r"dendritic delays.*dendritic_delay_fraction=0"):
         sim.STDPMechanism(sim.SpikePairRule(), sim.AdditiveWeightDependence())

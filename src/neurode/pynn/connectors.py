@@ -6,6 +6,7 @@ With a `NativeRNG`, neurode's own rules draw them instead, in a time that grows 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from copy import deepcopy
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,19 @@ _BYTES_PER_CONNECTION = 100  # at the peak of building
 
 
 class NativeRNG(random.NumpyRNG, random.NativeRNG):
-    """Lets neurode draw the connections. For distributions, it is NumPy's generator."""
+    """Lets neurode draw the connections. For distributions it is NumPy's generator, but never repeats."""
+
+    def __init__(self, seed: int | None = None, parallel_safe: bool = True) -> None:
+        random.WrappedRNG.__init__(self, seed, parallel_safe)
+
+    @cached_property
+    def rng(self) -> np.random.RandomState:
+        """Made on first use, since a script may call `setup`, which has the default seed, after this."""
+        return np.random.RandomState(state.new_key() % 2**32 if self.seed is None else self.seed)
+
+    def __deepcopy__(self, memo: Any) -> "NativeRNG":
+        """PyNN draws each parameter from a copy, which would give them all the same numbers."""
+        return self
 
 
 class InBulk(connectors.Connector, ABC):

@@ -14,6 +14,8 @@ from neurode.pynn.refusals import UnsupportedError
 from neurode.pynn.simulator import DEFAULT_SEED, state
 from neurode.pynn.synapse_types import StaticSynapse
 
+_NAMES_OF_THE_SEED = ("native_rng_baseseed", "grng_seed", "rng_seeds_seed", "seed")
+
 run, run_until = common.build_run(simulator)
 run_for = run
 reset = common.build_reset(simulator)
@@ -37,9 +39,12 @@ def setup(
     """Start a new simulation, with times in milliseconds.
 
     `rng_seed` fixes the spikes of random sources, noise and stochastic synapses; None draws a new one.
-    `seed` means the same. `threads` and `precision` are those of `Network`.
+    Other simulators' names for it work too. `threads` and `precision` are those of `Network`.
     """
-    seed = others.pop("seed", rng_seed)
+    seed = rng_seed
+    for name in _NAMES_OF_THE_SEED:
+        seed = others.pop(name, seed)
+    seed = others.pop("rng_seeds", [seed])[0]  # NEST once had a seed for each thread
     common.setup(timestep, min_delay, max_delay=max_delay, **others)
     if others.pop("spike_precision", "on_grid") != "on_grid":
         raise UnsupportedError(

@@ -10,7 +10,7 @@ from pyNN.space import Space
 
 from neurode.pynn import simulator
 from neurode.pynn.parameters import at_pairs
-from neurode.pynn.refusals import UnsupportedError, WiringError
+from neurode.pynn.refusals import UnsupportedError, WiringError, require
 from neurode.pynn.sharing import shared, write_once
 from neurode.pynn.simulator import Floats, Integers, state
 from neurode.pynn.synapse_types import StaticSynapse, SynapseType
@@ -65,8 +65,10 @@ class Projection(common.Projection):
         self._refuse_what_is_lacking()
         self._blocks: list[tuple[Integers, Integers, dict[str, Any]]] = []
         connector.connect(self)
-        self.receptor_type, joined = shared((self.receptor_type, self._joined_blocks()), "connections")
-        self._synapses = Synapses(self, *joined)
+        sources, targets, values = shared(self._joined_blocks(), "connections")
+        if receptor_type in (None, "default"):
+            self.receptor_type = self._receptor_for(values["weight"])
+        self._synapses = Synapses(self, sources, targets, values)
         state.add(self._synapses)
         self._synapses.announce()
 
@@ -80,6 +82,13 @@ class Projection(common.Projection):
     @property
     def connections(self) -> Iterator[Connection]:
         return (Connection(self, index) for index in range(len(self)))
+
+    def set(self, **attributes: Any) -> None:
+        """Each is a number, matrix, distribution or function of distance, or a list in the order of `get`."""
+        lists = {name: x for name, x in attributes.items() if isinstance(x, list | np.ndarray)}
+        listed = {name: self._for_each_synapse(name, x) for name, x in lists.items() if np.ndim(x) == 1}
+        super().set(**{name: x for name, x in attributes.items() if name not in listed})
+        self._set(listed)
 
     def initialize(self, **initial_values: Any) -> None:
         raise UnsupportedError(
@@ -100,6 +109,11 @@ class Projection(common.Projection):
         if not isinstance(self.synapse_type, SynapseType):
             name = f"{type(self.synapse_type).__module__}.{type(self.synapse_type).__name__}"
             raise UnsupportedError(f"the synapse type {name}", "Use those of neurode.pynn.")
+
+    def _receptor_for(self, weights: Floats) -> str:
+        """PyNN goes by the sign of one weight of the synapse type, and so overlooks those of a list."""
+        receptors: list[str] = self.post.receptor_types
+        return receptors[int(len(receptors) > 1 and weights.any() and np.all(weights <= 0))]
 
     def _convergent_connect(
         self, sources: Any, target: Any, location_selector: None = None, **values: Any
@@ -158,19 +172,28 @@ class Projection(common.Projection):
         return matrices
 
     def _value_list_to_array(self, attributes: dict[str, Any]) -> Any:
-        """PyNN makes a dense matrix here, which only a list of values needs."""
-        has_list = any(isinstance(x, list | np.ndarray) and np.ndim(x) == 1 for x in attributes.values())
-        return super()._value_list_to_array(attributes) if has_list else attributes
+        """PyNN makes a dense matrix here for lists, which `set` has already taken out."""
+        return attributes
+
+    def _for_each_synapse(self, name: str, values: Any) -> Floats:
+        """From a value for each synapse, or for each connected pair."""
+        if len(values) == len(self):
+            return np.array(values, float)
+        counts = np.diff(self._starts_of_pairs(), append=len(self))
+        require(
+            len(values) in (1, len(counts)),
+            f"{self.label!r} has {len(self):,} synapses, and the list for {name} has {len(values):,} values.",
+        )
+        return np.repeat(np.broadcast_to(values, len(counts)).astype(float), counts)
 
     def _set_attributes(self, parameter_space: Any) -> None:
         """The synapses of one pair get one value."""
         starts = self._starts_of_pairs()
         pairs = self._synapses.sources[starts], self._synapses.targets[starts]
         values = {name: at_pairs(lazy, *pairs) for name, lazy in parameter_space.items()}
-        counts = np.diff(starts, append=len(self))
-        self._set({name: np.repeat(x, counts) if x.ndim else x for name, x in values.items()}, slice(None))
+        self._set({name: self._for_each_synapse(name, x) if x.ndim else x for name, x in values.items()})
 
-    def _set(self, values: dict[str, Floats], where: slice | int) -> None:
+    def _set(self, values: dict[str, Floats], where: slice | int = slice(None)) -> None:
         state.require_current(self._synapses, self.label)
         for name in values:
             one_of(name, self.synapse_type.get_schema(), "parameter of a synapse called")

@@ -45,7 +45,7 @@ class _Variables(list[Any]):
 
 
 def _copy_of(segment: Any, ids: set[int]) -> Any:
-    """PyNN would show a view all cells of an earlier segment, and let an assembly add its others to it."""
+    """The part of a segment that is about these cells."""
     copy = neo.Segment(segment.name, segment.description, rec_datetime=segment.rec_datetime)
     copy.annotate(**segment.annotations)
     copy.spiketrains.extend([x for x in segment.spiketrains if x.annotations["channel_id"] in ids])
@@ -62,6 +62,7 @@ class Recorder(recording.Recorder, Part):
     """Recording starts with the next run, so it sees the values that a script initializes meanwhile."""
 
     _simulator = simulator
+    cache: Any  # a segment for each earlier trial
 
     def build(self) -> None:
         self._spikes: list[SpikeRecorder] = []
@@ -79,14 +80,25 @@ class Recorder(recording.Recorder, Part):
         return FOREVER
 
     def get(
-        self, variables: Any, gather: bool = False, filter_ids: Any = None, *more: Any, **options: Any
+        self,
+        variables: Any,
+        gather: bool = False,
+        filter_ids: Any = None,
+        clear: bool = False,
+        **options: Any,
     ) -> Any:
+        """PyNN gets copies of the earlier trials, since it removes what was not asked for from them."""
+        state.require_current(self, self.population.label)
         if not state.running and not list(self.cache):
             raise NeurodeError(f"{self.population.label!r} has recorded nothing yet. Call run() first.")
-        earlier, block = len(list(self.cache)), super().get(variables, gather, filter_ids, *more, **options)
         ids = set(map(int, self.population.all_cells if filter_ids is None else filter_ids))
-        segments = list(block.segments)
-        block.segments = [_copy_of(each, ids) for each in segments[:earlier]] + segments[earlier:]
+        earlier, self.cache = self.cache, [_copy_of(segment, ids) for segment in self.cache]
+        try:
+            block = super().get(variables, gather, filter_ids, **options)
+        finally:
+            self.cache = earlier
+        if clear:
+            self.clear()
         return block
 
     @property
@@ -137,7 +149,6 @@ class Recorder(recording.Recorder, Part):
             samples.clear()
 
     def _get_current_segment(self, *arguments: Any, **options: Any) -> Any:
-        state.require_current(self, self.population.label)
         if self._waiting:
             state.prepare()
         segment = super()._get_current_segment(*arguments, **options)

@@ -48,7 +48,7 @@ class Synapses(Part):
     def build(self) -> None:
         self._values["weight"] = self._starting_weights.copy()
         self._changed: set[str] = set()
-        self._read_at = self._born = state.step
+        self._born, self._may_have_learnt = state.step, False
         for bundle in self._bundles:
             bundle.build()
 
@@ -61,16 +61,17 @@ class Synapses(Part):
             for bundle in self._bundles:
                 bundle.native.set(**{name: bundle.quantity(name) for name in names})
         self._changed.clear()
+        self._may_have_learnt = self.kind.learns
         return FOREVER
 
     def get(self, name: str) -> Floats:
-        if name == "weight" and self.kind.learns and self._read_at != state.step:
-            self._values[name], self._read_at = np.empty(len(self)), state.step
+        if name == "weight" and self._may_have_learnt:
+            self._values[name], self._may_have_learnt = np.empty(len(self)), False
             for bundle in self._bundles:
                 self._values[name][bundle.chosen] = bundle.native.get(name).m_as(bundle.unit)
         return self._values[name]
 
-    def set(self, given: dict[str, Floats], where: Where = slice(None)) -> None:
+    def set(self, given: dict[str, Floats], where: Where) -> None:
         given = {name: self._checked(name, values) for name, values in given.items()}
         if "delay" in given and self.kind.rule and state.step > self._born:
             raise UnsupportedError(
