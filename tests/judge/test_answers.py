@@ -60,6 +60,21 @@ def test_samples_share_an_id():
     assert read_answers(rows).samples == {"1": [("0",), ("1",)]}
 
 
+def test_samples_go_by_their_numbers_and_not_by_their_rows():
+    rows = [{"id": 1, "sample": sample, "answer": sample} for sample in (10, 2, 0)]
+    assert read_answers(rows).samples == {"1": [("0",), ("2",), ("10",)]}
+
+
+@pytest.mark.parametrize("source", ["questions", "references"])
+@pytest.mark.parametrize(
+    ("own", "given", "shown"), [("", "a", "a"), ("a", "", "a"), (None, ["a", "b"], "a\nor: b")]
+)
+def test_no_reference_is_lost_to_a_blank_or_to_another(source, own, given, shown):
+    row = {"id": 1, "question": "Why?", "answer": "So."}
+    answers = read_answers([row | {"reference": own}], **{source: [row | {"reference": given}]})
+    assert answers.questions["1"].reference(0) == shown
+
+
 def test_a_data_frame_with_missing_references():
     frame = pd.DataFrame({"id": [1, 2], "question": ["a", "b"], "answer": "c", "reference": ["r", None]})
     assert [question.reference(0) for question in read_answers(frame).questions.values()] == ["r", ""]

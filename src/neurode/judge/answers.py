@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from neurode.errors import FileError, NeurodeError
 from neurode.support.records import Record, Source, read_records
@@ -34,6 +34,13 @@ class Question:
 
     def reference(self, turn: int) -> str:
         return self.references[turn] if turn < len(self.references) else ""
+
+    def with_references(self, references: tuple[str, ...]) -> Self:
+        """Blanks replace nothing. Several for a question of one turn are all right answers to it."""
+        given = [reference for reference in references if reference.strip()]
+        if not given:
+            return self
+        return replace(self, references=("\nor: ".join(given),) if len(self.turns) == 1 else references)
 
 
 class Answer(NamedTuple):
@@ -113,13 +120,14 @@ def read_answers(
     if questions is not None:
         for key, question in read_questions(questions).items():
             if key in known:
-                turns, given = known[key].turns or question.turns, known[key].references
-                known[key] = replace(question, turns=turns, references=given or question.references)
+                own = known[key]
+                question = replace(question, turns=own.turns or question.turns)
+                known[key] = question.with_references(own.references)
     if references is not None:
         given_references = _read_rows(references, "references", (*_REFERENCE, *_ANSWER)).samples
         if not (shared := given_references.keys() & known.keys()):
             raise FileError(f"{_describe(references)} has no id in common with {answers.name}.")
-        known |= {key: replace(known[key], references=given_references[key][0]) for key in shared}
+        known |= {key: known[key].with_references(given_references[key][0]) for key in shared}
     return replace(answers, questions=known)
 
 
@@ -137,13 +145,12 @@ def question_of(record: Record) -> Question:
     key = "" if given is None else _identifier(record, given)
     if not key and not turns:
         raise FileError(f'{record.where} has neither an "id" nor a "question". Add them, or delete the row.')
-    references = _turns(record, _REFERENCE)
-    if len(turns) == 1 < len(references):  # several right answers to one question
-        references = ("\nor: ".join(filter(None, references)),)
     if key:
-        return Question(key, turns, references, given if type(given) is int else key)
-    digest = hashlib.sha256(json.dumps(wording(turns)).encode()).hexdigest()
-    return Question(f"q-{digest[:12]}", turns, references)
+        question = Question(key, turns, given_id=given if type(given) is int else key)
+    else:
+        digest = hashlib.sha256(json.dumps(wording(turns)).encode()).hexdigest()
+        question = Question(f"q-{digest[:12]}", turns)
+    return question.with_references(_turns(record, _REFERENCE))
 
 
 def wording(turns: tuple[str, ...]) -> list[list[str]]:
@@ -184,7 +191,11 @@ def _read_rows(source: Source, name: str, fields: tuple[str, ...] = _ANSWER) -> 
     if not questions:
         raise FileError(f"{_describe(source)} holds no answers.")
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else name
-    in_order = {key: list(found.values()) for key, found in samples.items()}
+    # By number, so that sorting a file's rows changes neither the pairs nor what a label refers to.
+    in_order = {
+        key: [found[label] for label in sorted(found, key=lambda label: (len(label), label))]
+        for key, found in samples.items()
+    }
     return Answers(name, questions, in_order, str(model) if model else None)
 
 
