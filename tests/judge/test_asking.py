@@ -203,6 +203,17 @@ def test_replies_that_the_chatbot_cut_short_are_kept_and_counted(serve, capsys):
     assert "cut short at its own limit of length: 6" in capsys.readouterr().err
 
 
+def test_empty_answers_are_kept_and_named(capsys):
+    assert said(ask(PANEL[:2], lambda question: "Yes." * ("0" in question))) == ["Yes.", ""]
+    assert "empty: id 1." in capsys.readouterr().err
+
+
+def test_a_system_prompt_comes_from_its_file(serve, tmp_path):
+    (tmp_path / "system.j2").write_text("Be brief.\n")
+    server = serve(lambda request: request.body["messages"][0]["content"])
+    assert said(ask(PANEL[:1], Endpoint(server.url, "bot"), system=f"{tmp_path}/system.j2")) == ["Be brief."]
+
+
 @pytest.mark.parametrize("name", ["new.jsonl", "new.jsonl.unfinished", "new.jsonl.previous"])
 @pytest.mark.parametrize(
     "content", [b'{"id": 0, "question": "What is 0?", "answer": "Mine."}\n', b"\xff\x00"]

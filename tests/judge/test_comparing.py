@@ -42,9 +42,10 @@ def test_the_interval_is_exact_and_the_advice_would_pass(serve, releases):
     assert compare(*releases("WWWL" * 2), judge=server.judge(), margin=0.2).passed
 
 
-def test_a_judge_of_position_gives_ties_and_fails_the_controls(serve, releases):
-    result = compare(*releases("W" * 60), judge=serve(lambda request: "[[A]]").judge())
-    assert counts(result) == (0, 60, 0, 0)
+@pytest.mark.parametrize("controls", [10, 0])
+def test_a_judge_of_position_gives_ties_and_never_passes(serve, releases, controls):
+    result = compare(*releases("W" * 40), judge=serve(lambda request: "[[A]]").judge(), controls=controls)
+    assert counts(result) == (0, 40, 0, 0)
     assert result.interval[0] > result.bar
     assert (result.decision, result.passed, result.controls.right) == ("inconclusive", False, 0)
     assert result.biases.position.first_wins.value == 1
@@ -227,3 +228,66 @@ def test_answers_stay_text_in_the_page(serve, releases, tmp_path):
     assert html.unescape(page).index(result.verdict) < page.index("<article>")
     assert result.plot().get_yticklabels()[0].get_text() == "By the judge"
     pyplot.close("all")
+
+
+def test_the_cache_hides_no_outage_but_a_refused_pair_is_only_unjudged(serve, releases, tmp_path):
+    server, (old, new) = serve(), releases("W" * 20)
+    compare(old, new, judge=server.judge(cache=tmp_path / "cache"), controls=0)
+    new[0]["answer"] = "Changed."
+    server.script = lambda request: server.fails(503)
+    with pytest.raises(NeurodeError, match=r"but what the cache holds: .* 503"):
+        compare(old, new, judge=server.judge(cache=tmp_path / "cache"), controls=0)
+    server.script = lambda request: server.fails(400, "Filtered.")
+    result = compare(old, new, judge=server.judge(cache=tmp_path / "cache"), controls=0)
+    assert (result.passed, result.summary()["problems"]) == (True, {"refused": 1})
+
+
+def test_an_early_stop_discards_no_label(serve, releases):
+    labels = [{"id": n, "winner": "old"} for n in range(0, 200, 10)]
+    result = compare(*releases("W" * 200), judge=serve().judge(), labels=labels, early_stop=True, controls=0)
+    assert (result.questions < 20, result.humans.corrected.value, result.passed) == (True, 0, False)
+
+
+@pytest.mark.parametrize(("judged", "rarely", "mostly"), [("W", "new", "old"), ("L", "old", "new")])
+def test_no_decision_stands_that_people_surely_oppose(serve, releases, judged, rarely, mostly):
+    labels = [{"id": n, "winner": rarely if n < 5 else mostly} for n in range(20)]
+    result = compare(*releases(judged * 20), judge=serve().judge(), labels=labels, controls=0)
+    assert not result.humans.corrected.excludes(0.45 if judged == "W" else 0.55)
+    assert (result.decision, result.passed) == ("inconclusive", False)
+
+
+def test_identical_answers_are_no_agreement_and_no_second_opinion(serve, releases):
+    old, new = releases("W" * 40)
+    panel, labels = (old, new[:4] + old[4:]), [{"id": n, "winner": "tie"} for n in range(40)]
+    tying, mute = (serve(lambda request, reply=reply: reply).judge() for reply in ("[[C]]", "Unsure."))
+    result = compare(*panel, judge=serve().judge(), second_judge=tying, labels=labels, controls=0)
+    for agreement in (result.second_opinion.agreement, result.humans.agreement):
+        assert (agreement.share.value, agreement.share.pairs) == (0, 4)
+    result = compare(*panel, judge=serve().judge(), second_judge=mute, controls=0)
+    assert set(result.summary()["second_judge"].values()) == {None}
+    assert "too many pairs unjudged" in str(result)
+
+
+def test_identical_answers_say_nothing_of_length(serve, releases):
+    old, new = releases("W" * 40)
+    for number, row in enumerate(new):
+        row["answer"] += " And so on." * (1 + number % 3)
+    always_longer = compare(old, new[:20] + old[20:], judge=serve().judge(), controls=0)
+    assert always_longer.biases.length_controlled is None
+    for row in old[:10]:
+        row["answer"] += " And so on." * 4
+    alone, halved = (
+        compare(
+            old[:size], new[:20] + old[20:size], judge=serve().judge(), controls=0
+        ).biases.length_controlled
+        for size in (20, 40)
+    )
+    assert halved.value == pytest.approx((alone.value + 0.5) / 2)
+    assert halved.low < (alone.low + 0.5) / 2 < (alone.high + 0.5) / 2 < halved.high
+
+
+def test_kinship_is_flagged_for_every_ranked_release(serve, releases):
+    old, new = releases("WWW")
+    middle = [row | {"model": "gpt-4o-mini"} for row in new]
+    result = compare(old, middle, new, judge=serve().judge("gpt-4.1"), controls=0)
+    assert result.summary()["same_family"] == {"gpt-4.1": ["release 2"]}

@@ -43,3 +43,21 @@ def test_references_come_from_another_file(serve):
 def test_a_judge_must_see_the_question(serve):
     with pytest.raises(NeurodeError, match="does not say what was asked for id 1"):
         grade([{"id": 1, "answer": "3"}], judge=serve(marker).judge())
+
+
+def test_a_rule_that_was_never_judged_is_not_hidden_by_the_others(serve):
+    server = serve(lambda request: "Unsure." if "Rule 0." in request.prompt else "[[YES]]")
+    result = grade(ROWS[:1], judge=server.judge(), rules=[f"Rule {n}." for n in range(12)])
+    assert (result.unjudged, result.is_complete) == (1, False)
+
+
+def test_the_name_of_a_file_is_never_taken_for_a_rubric_or_a_rule(serve, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "rubric.yaml").write_text("Is large.\n")
+    (tmp_path / "rules").write_text("Is even.\n\nIs even.\n")
+    judge = serve(marker).judge()
+    result = grade(ROWS, judge=judge, rubric="rubric.yaml", rules=tmp_path / "rules")
+    assert (result.rubric, result.rules) == ("Is large.", ["Is even."])
+    assert grade(ROWS, judge=judge, rubric="Cites example.com").rubric == "Cites example.com"
+    with pytest.raises(NeurodeError, match=r"my rules\.txt"):
+        grade(ROWS, judge=judge, rules="my rules.txt")

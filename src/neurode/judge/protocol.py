@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Protocol, Self, TypeAlias, runtime_check
 
 LOWEST_GRADE, HIGHEST_GRADE = 1, 10
 
-Problem: TypeAlias = Literal["unreadable", "too long", "failed", "over budget"]
+Problem: TypeAlias = Literal["unreadable", "too long", "failed", "refused", "over budget"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,8 +24,10 @@ _PROBLEMS = {
     "unreadable": "with no verdict in the reply",
     "too long": "too long for the judge",
     "failed": "with a failed call",
+    "refused": "refused by the server",
     "over budget": "beyond the budget",
 }
+_NO_REPLY = ("failed", "refused")
 _WIDTH = 100
 
 
@@ -100,10 +102,14 @@ def with_progress(items: Iterable[Item], total: int, label: str) -> Iterator[Ite
         progress.close()
 
 
-def require_some_reply(opinions: Sequence[Opinion]) -> None:
+def require_some_reply(opinions: Sequence[Opinion], usage: Usage) -> None:
     """A judge that was never reached gives no result at all, not even an inconclusive one."""
-    if opinions and all(opinion.problem == "failed" for opinion in opinions):
+    if opinions and all(opinion.problem in _NO_REPLY for opinion in opinions):
         raise NeurodeError(f"Nothing was judged: {opinions[0].reason}")
+    # The cache would hide an outage, though the answers that it lacks are just those that have changed.
+    failed = [opinion for opinion in opinions if opinion.problem == "failed"]
+    if failed and usage.cached and not usage.calls:
+        raise NeurodeError(f"Nothing was judged but what the cache holds: {failed[0].reason}")
 
 
 def describe_problems(problems: Counter[str]) -> str:
@@ -117,5 +123,5 @@ def describe_opinion(opinion: Opinion, conclusion: Callable[[float], str]) -> st
 
 def first_failure(opinions: Iterable[Opinion]) -> list[str]:
     """A note on why calls failed, if any did."""
-    failed = next((opinion for opinion in opinions if opinion.problem == "failed"), None)
+    failed = next((opinion for opinion in opinions if opinion.problem in _NO_REPLY), None)
     return [f"A call failed: {failed.reason} Run this again to try only what is missing."] if failed else []

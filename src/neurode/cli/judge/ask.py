@@ -19,7 +19,7 @@ def ask(
     model: Annotated[str | None, Option(help="The endpoint's model.")] = None,
     function: Annotated[str | None, Option(help="Or a Python function to call, as module:name.")] = None,
     samples: Annotated[int, Option(help="How many answers to each question.")] = 1,
-    system: Annotated[str | None, Option(help="A system prompt: a text, or a .txt or .md file.")] = None,
+    system: Annotated[str | None, Option(help="A system prompt: a text, or a file.")] = None,
     temperature: Annotated[
         float | None, Option(help="For sampling.", show_default="the endpoint's own")
     ] = None,
@@ -41,10 +41,11 @@ def ask(
 
     from neurode.cli.outputs import check_outputs
     from neurode.judge import Endpoint, ask
+    from neurode.judge.instructions import file_named
 
-    check_outputs({"--out": out}, inputs=[questions, options.file_named(system)])
+    check_outputs({"--out": out}, inputs=[questions, file_named(system)])
     settings: dict[str, Any] = dict(
-        out=out, samples=samples, system=options.text_or_file(system), temperature=temperature, resume=resume
+        out=out, samples=samples, system=system, temperature=temperature, resume=resume
     )
     threads: dict[str, Any] = {} if concurrency is None else {"concurrency": concurrency}
     if url and model and not function:

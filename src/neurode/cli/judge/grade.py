@@ -6,14 +6,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from neurode.cli.judge import options
-from neurode.errors import FileError
 
 
 def grade(
     answers: Annotated[Path, Argument(help="A file of answers.", show_default=False)],
     rubric: Annotated[
         str | None,
-        Option(help="What a good answer is: a text, or a .txt or .md file.", show_default="general quality"),
+        Option(help="What a good answer is: a text, or a file.", show_default="general quality"),
     ] = None,
     rule: Annotated[
         list[str] | None, Option(help="A rule that each answer keeps or breaks. Repeatable.")
@@ -38,14 +37,16 @@ def grade(
     """Score each answer from 1 to 10 on a rubric, or check it against yes/no rules."""
     from neurode.cli.outputs import check_outputs
     from neurode.judge import grade
+    from neurode.judge.instructions import file_named
 
-    inputs = [answers, rules, questions, references, cache, options.file_named(rubric)]
+    every_rule: list[str | Path] = [*(rule or []), *([rules] if rules else [])]
+    inputs = [answers, questions, references, cache, *map(file_named, [rubric, *every_rule])]
     check_outputs({"--report": report, "--out": out}, inputs)
     endpoint = dict(concurrency=concurrency, timeout=timeout, budget=budget, reply_tokens=reply_tokens)
     result = grade(
         answers,
-        rubric=options.text_or_file(rubric),
-        rules=[*(rule or []), *(_read_rules(rules) if rules else [])],
+        rubric=rubric,
+        rules=every_rule,
         judge=options.make_judge(
             judge_url, judge_model, key_env, options.cache_choice(cache, no_cache), endpoint
         ),
@@ -54,11 +55,3 @@ def grade(
         solve_first=solve_first,
     )
     options.deliver(result, result.is_complete, report, out, as_json)
-
-
-def _read_rules(path: Path) -> list[str]:
-    from neurode.support.storage import read_text
-
-    if not (rules := [line.strip() for line in read_text(path).splitlines() if line.strip()]):
-        raise FileError(f"{path} holds no rules. Write one on each line.")
-    return rules

@@ -93,14 +93,3 @@ def deliver(
         print(f"{result}\n\nReport in {report}" if report else result)
     if not passed:
         raise Exit(GATE_FAILED)
-
-
-def file_named(value: str | None) -> Path | None:
-    """For an option that takes a text or a file. It goes by the suffix, so a mistyped name is an error."""
-    return Path(value) if value and value.lower().endswith((".txt", ".md")) else None
-
-
-def text_or_file(value: str | None) -> str | None:
-    from neurode.support.storage import read_text
-
-    return read_text(file).strip() if (file := file_named(value)) else value

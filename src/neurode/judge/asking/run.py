@@ -12,6 +12,7 @@ from neurode.judge.asking.chatbots import EndpointChatbot, FunctionChatbot, Hist
 from neurode.judge.asking.output import Output, Said
 from neurode.judge.endpoint import Endpoint
 from neurode.judge.endpoint.faults import CallError
+from neurode.judge.instructions import text_of
 from neurode.judge.results import with_progress
 from neurode.support.arguments import whole_number
 from neurode.support.facts import counted
@@ -28,7 +29,7 @@ def ask(
     *,
     out: PathLike | None = None,
     samples: int = 1,
-    system: str | None = None,
+    system: PathLike | None = None,
     temperature: float | None = None,
     concurrency: int = 1,
     resume: bool | None = None,
@@ -36,7 +37,7 @@ def ask(
     """Put each question to a chatbot `samples` times. Nothing is cached, but an interrupted `out` is resumed.
 
     A function is called with the question, and with the earlier messages too if it has a parameter `history`.
-    `concurrency` is for functions, and `system` and `temperature` are for endpoints.
+    `concurrency` is for functions, and `system` (a text or a file) and `temperature` are for endpoints.
 
     A run resumes by itself within an hour, if the chatbot seems the same. Otherwise `resume` must say
     whether this is still the release that gave the earlier answers.
@@ -44,6 +45,7 @@ def ask(
     panel = read_questions(questions)
     samples = whole_number(samples, "samples", at_least=1, at_most=10_000)
     has_turns = any(len(question.turns) > 1 for question in panel.values())
+    system = text_of(system, "the system prompt") if system else None
     asked = _chatbot(chatbot, system, temperature, concurrency, has_turns)
     if out is not None and has_turns and is_table(out):
         raise NeurodeError(
@@ -55,7 +57,8 @@ def ask(
     collected = _collect(wanted, asked, output)
     by_id = {key: collected[place * samples : (place + 1) * samples] for place, key in enumerate(panel)}
     answers = Answers(asked.name, panel, by_id, asked.name)
-    for note in asked.notes:
+    empty = [answer.question.id for answer in answers if not all(map(str.strip, answer.turns))]
+    for note in asked.notes + [f"Some answers are empty: {name_ids(empty)}."] * bool(empty):
         print(note, file=sys.stderr)
     if output is None:
         return answers

@@ -7,8 +7,9 @@ from typing import Any, Self
 from neurode.judge import statistics
 from neurode.judge.answers import Answers
 from neurode.judge.comparing.labels import Labels
-from neurode.judge.comparing.matches import Match
+from neurode.judge.comparing.matches import Match, differing, too_many_unjudged
 from neurode.judge.statistics import Agreement, Estimate, PositionBias, VerbosityBias, WinRate
+from neurode.judge.statistics.estimate import added, rescaled
 
 
 @dataclass(frozen=True)
@@ -19,20 +20,22 @@ class Biases:
 
     @classmethod
     def of(cls, matches: Sequence[Match]) -> Self:
-        read = [match for match in matches if match.score is not None and not match.is_identical]
+        read = [match for match in differing(matches) if match.score is not None]
         new_first = [match.verdict.swapped.value for match in read]
         new_second = [1 - (match.verdict.in_order.value or 0) for match in read]
-        new_lengths = [len(match.pair.second[-1]) for match in matches]
-        old_lengths = [len(match.pair.first[-1]) for match in matches]
-        columns = (scores_of(matches), new_lengths, old_lengths, ids_of(matches))
+        columns = (scores_of(read), *_lengths(read), ids_of(read))
         return cls(
             statistics.position_bias(new_first, new_second, ids_of(read)),
             statistics.verbosity_bias(*columns),
-            statistics.length_controlled_rate(*columns),
+            _among_identical(statistics.length_controlled_rate(*columns), matches),
         )
 
     def facts(self) -> dict[str, str]:
-        facts = {"At equal length": str(self.length_controlled or "unknown: length and release go together")}
+        facts = {
+            "At equal length": str(
+                self.length_controlled or "unknown: too few pairs tell length from release"
+            )
+        }
         if position := self.position:
             facts["Position"] = (
                 f"the first answer wins {position.first_wins}; "
@@ -46,7 +49,10 @@ class Biases:
         notes = []
         if self.position and self.position.found:
             place = "first" if self.position.first_wins.value > 0.5 else "second"
-            notes.append(f"The judge favours the answer shown {place}. Judging both orders cancels that.")
+            notes.append(
+                f"The judge favours the answer shown {place}. Judging both orders keeps that from helping "
+                "either release, but it can hide a difference between them."
+            )
         if self.verbosity and self.verbosity.found and (balanced := self.verbosity.balanced):
             kind = "longer" if balanced.value > 0.5 else "shorter"
             notes.append(f"The judge favours {kind} answers, so see the win rate at equal length too.")
@@ -70,10 +76,26 @@ class Humans:
     """The win rate that people would give on all pairs."""
 
     @classmethod
-    def of(cls, matches: Sequence[Match], labels: Labels) -> Self:
-        given = [labels.get((match.id, match.sample, match.turn)) for match in matches]
-        columns = (scores_of(matches), given, ids_of(matches))
-        return cls(statistics.agreement(*columns), statistics.corrected_win_rate(*columns))
+    def of(cls, played: Sequence[Match], planned: Sequence[Match], labels: Labels) -> Self:
+        """The labels of pairs that an early stop left unplayed count too."""
+        read = differing(played)
+        scores = {match.key: match.score for match in played}
+        return cls(
+            statistics.agreement(scores_of(read), [labels.get(match.key) for match in read], ids_of(read)),
+            statistics.corrected_win_rate(
+                [scores.get(match.key) for match in planned],
+                [labels.get(match.key) for match in planned],
+                ids_of(planned),
+            ),
+        )
+
+    def contradict(self, judged: tuple[float, float], bar: float) -> bool:
+        """Whether people surely prefer the release that the judge's interval speaks against."""
+        if self.corrected is None:
+            return False
+        if self.corrected.high < 0.5:
+            return self.corrected.low <= bar < judged[0]
+        return judged[1] < 0.5 < self.corrected.low
 
     def facts(self) -> dict[str, str]:
         corrected = {"Corrected by labels": str(self.corrected)} if self.corrected else {}
@@ -86,6 +108,7 @@ class Humans:
 @dataclass(frozen=True)
 class SecondOpinion:
     rate: WinRate | None
+    """None if too many pairs went unjudged, and then so is all the rest."""
     agreement: Agreement | None
     gap: Estimate | None
     """How much higher the win rate is under the first judge."""
@@ -95,13 +118,19 @@ class SecondOpinion:
     @classmethod
     def of(cls, first: Sequence[Match], second: Sequence[Match], lean: int) -> Self:
         """`lean` is the first judge's `kinship` minus the second's."""
+        if too_many_unjudged(second):
+            return cls(None, None, None, None)
         ids, one, other = ids_of(first), scores_of(first), scores_of(second)
         gap = statistics.self_preference(one, other, ids)
         own = gap if lean > 0 else statistics.self_preference(other, one, ids) if lean < 0 else None
-        return cls(statistics.win_rate(other, ids), statistics.agreement(one, other, ids), gap, own)
+        read = differing(first)
+        agreement = statistics.agreement(scores_of(read), scores_of(differing(second)), ids_of(read))
+        return cls(statistics.win_rate(other, ids), agreement, gap, own)
 
     def facts(self) -> dict[str, str]:
-        facts = {"By the second judge": f"{self.rate or 'no win rate'}; {_in_words(self.agreement)}"}
+        if self.rate is None:
+            return {"By the second judge": "no win rate, since it left too many pairs unjudged"}
+        facts = {"By the second judge": f"{self.rate}; {_in_words(self.agreement)}"}
         if self.self_preference:
             facts["Self-preference"] = f"a release gains {self.self_preference} under its own family's judge"
         elif self.gap:
@@ -128,6 +157,27 @@ def ids_of(matches: Sequence[Match]) -> list[str]:
 
 def plain(estimate: Estimate | None) -> dict[str, object] | None:
     return estimate.summary() if estimate else None
+
+
+def _lengths(matches: Sequence[Match]) -> tuple[list[int], list[int]]:
+    """Of the new answers, and of the old."""
+    return [len(match.pair.second[-1]) for match in matches], [len(match.pair.first[-1]) for match in matches]
+
+
+def _among_identical(rate: Estimate | None, matches: Sequence[Match]) -> Estimate | None:
+    """From the `rate` of the pairs that differ to that of all.
+
+    Identical answers tie whatever length is worth, so in a fit they would put every lead down to length.
+    """
+    judged = [match for match in matches if match.score is not None]
+    if rate is None or len(differing(judged)) == len(judged):
+        return rate
+    # The win rate with each pair that differs at `rate`, whose interval allows for how many those are.
+    mixed = statistics.win_rate(
+        [0.5 if match.is_identical else rate.value for match in judged], ids_of(judged)
+    )
+    share = len(differing(judged)) / len(judged)
+    return mixed and added(mixed, rescaled(rate, share, -share * rate.value))
 
 
 def _in_words(agreement: Agreement | None) -> str:

@@ -11,7 +11,7 @@ from neurode.judge.comparing.matches import Match
 from neurode.support.records import Record, Source, read_records
 
 Labels: TypeAlias = dict[tuple[str, int, int], float]
-"""The new answer's score by id, sample and turn."""
+"""The new answer's score by `Match.key`."""
 
 _SCORES = {"new": 1.0, "tie": 0.5, "old": 0.0}
 
@@ -26,8 +26,7 @@ def read_labels(source: Source, matches: Mapping[str, Sequence[Match]]) -> Label
             continue  # a sheet of all pairs, filled in for some
         if winner not in _SCORES:
             raise FileError(f"{record.where}: {winner!r} is no winner. {suggest(winner, _SCORES)}")
-        match = _labelled(record, matches)
-        found[match.id, match.sample, match.turn].append(_SCORES[winner])
+        found[_labelled(record, matches).key].append(_SCORES[winner])
     if not found:
         raise FileError('There are no labels. Give some rows an "id", and old, new or tie as the "winner".')
     return {key: fmean(scores) for key, scores in found.items()}

@@ -24,6 +24,10 @@ class Match(NamedTuple):
     """The new answer's: 1 a win, 0.5 a tie, 0 a loss, None unjudged."""
 
     @property
+    def key(self) -> tuple[str, int, int]:
+        return self.id, self.sample, self.turn
+
+    @property
     def is_identical(self) -> bool:
         return self.pair.first == self.pair.second
 
@@ -62,8 +66,8 @@ def shared_questions(releases: Sequence[Answers]) -> dict[str, Question]:
                 "Have both releases answer the same panel."
             )
         for key, question in other.questions.items():
-            references = question.references if any(question.references) else panel[key].references
-            panel[key] = replace(question, turns=question.turns or panel[key].turns, references=references)
+            known = replace(panel[key], turns=question.turns or panel[key].turns)
+            panel[key] = known.with_references(question.references)
     for release in releases:
         replace(release, questions=panel).require_questions()
     return panel
@@ -84,7 +88,7 @@ def matches_of(question: Question, old: Answers, new: Answers, solve_first: bool
 
 def play(matches: Sequence[Match], judge: Judge) -> Iterator[Match]:
     """The matches with this judge's verdicts. Identical answers tie without a call."""
-    verdicts = judge.compare([match.pair for match in matches if not match.is_identical])
+    verdicts = judge.compare([match.pair for match in differing(matches)])
     for match in matches:
         if match.is_identical:
             yield match
@@ -94,9 +98,13 @@ def play(matches: Sequence[Match], judge: Judge) -> Iterator[Match]:
         yield match._replace(verdict=verdict, score=None if old_score is None else 1 - old_score)
 
 
+def differing(matches: Sequence[Match]) -> list[Match]:
+    """Those that take a judge. The others say nothing of it, for or against."""
+    return [match for match in matches if not match.is_identical]
+
+
 def too_many_unjudged(matches: Sequence[Match]) -> bool:
-    """Identical answers need no judge, so they cannot make up for pairs that it missed."""
-    missed = [match.score is None for match in matches if not match.is_identical]
+    missed = [match.score is None for match in differing(matches)]
     return sum(missed) > MOST_UNJUDGED * len(missed)
 
 

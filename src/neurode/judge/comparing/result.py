@@ -29,17 +29,24 @@ _RULES = {False: "a win needs both orders to agree", True: "token probabilities,
 class Comparison(Result):
     """Wins, losses and the decision are all said of the new release."""
 
-    old: Answers
-    new: Answers
+    releases: list[Answers]
     matches: list[Match]
+    """Those of the last release against the first."""
     rate: WinRate | None
     margin: float
     controls: Controls
     judges: list[Work]
     humans: Humans | None
     second_opinion: SecondOpinion | None
-    releases: int
     ranking: Ranking | None
+
+    @property
+    def old(self) -> Answers:
+        return self.releases[0]
+
+    @property
+    def new(self) -> Answers:
+        return self.releases[-1]
 
     @property
     def wins(self) -> int:
@@ -97,8 +104,10 @@ class Comparison(Result):
             doubts.append(f"{self.unjudged:,} of {counted(different, 'pair')} went unjudged ({why}).")
         if not self.controls.passed and self.rate:
             doubts.append(f"The judge did not pass the controls, whose answer is obvious: {self.controls}.")
-        corrected = self.humans and self.humans.corrected
-        if corrected and corrected.high < self.bar < self.interval[0]:
+        if not self.controls.wanted and self._is_all_position:
+            doubts.append("No verdict held when the answers changed places, and there were no controls.")
+        if self.humans and self.humans.contradict(self.interval, self.bar):
+            corrected = self.humans.corrected
             doubts.append(f"The human labels contradict the judge: by them the win rate is {corrected}.")
         return doubts
 
@@ -163,7 +172,7 @@ class Comparison(Result):
             + ("" if self.second_opinion else " A second judge of another family would measure that.")
             for judge, kin in self._kin.items()
         ]
-        if self.releases > 2 and not self.ranking:
+        if len(self.releases) > 2 and not self.ranking:
             notes.append("There is no ranking, since too many pairs went unjudged.")
         if self._identical:
             notes.append(f"Identical answers tie without a call: {counted(self._identical, 'pair')}.")
@@ -226,6 +235,12 @@ class Comparison(Result):
         return sum(match.is_identical for match in self.matches)
 
     @property
+    def _is_all_position(self) -> bool:
+        """Whether there are only ties, and each comes of the judge contradicting itself."""
+        position = None if self.wins or self.losses else self.biases.position
+        return position is not None and position.consistent.value == 0
+
+    @property
     def _stopped_early(self) -> bool:
         return self.questions < len(self.new.questions)
 
@@ -235,14 +250,14 @@ class Comparison(Result):
         return {
             judge.name: kin
             for judge in self.judges
-            if (kin := [each.name for each in (self.old, self.new) if same_family(judge.name, each.model)])
+            if (kin := [each.name for each in self.releases if same_family(judge.name, each.model)])
         }
 
     def _gate_in_words(self) -> str:
         bar = f"{100 * self.bar:.3g}%"
         if self.passed:
             return f"The gate passes, as the interval lies above {bar}."
-        if self.questions_needed is None or self.decision == "worse":
+        if self.questions_needed is None:
             return (
                 f"The gate fails: the interval must lie above {bar}, and more questions are unlikely to help."
             )

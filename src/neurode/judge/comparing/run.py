@@ -12,7 +12,14 @@ from neurode.judge.answers import Answers, Question, read_answers
 from neurode.judge.comparing.checks import Humans, SecondOpinion, ids_of, kinship, scores_of
 from neurode.judge.comparing.controls import run_controls
 from neurode.judge.comparing.labels import read_labels
-from neurode.judge.comparing.matches import Match, matches_of, play, shared_questions, too_many_unjudged
+from neurode.judge.comparing.matches import (
+    Match,
+    differing,
+    matches_of,
+    play,
+    shared_questions,
+    too_many_unjudged,
+)
 from neurode.judge.comparing.result import Comparison
 from neurode.judge.protocol import Judge
 from neurode.judge.results import Work, chosen_judge, require_some_reply, with_progress
@@ -60,8 +67,8 @@ def compare(
     with ThreadPoolExecutor(1) as aside:  # SciPy loads while the controls wait for their replies
         rate = aside.submit(estimate)
         checked = run_controls(matches, judges[0], controls)
-    asked = [match.verdict for match in matches if not match.is_identical] or checked.verdicts
-    require_some_reply(list(chain(*asked)))
+    asked = [match.verdict for match in differing(matches)] or checked.verdicts
+    require_some_reply(list(chain(*asked)), meters[0]().usage)
     ranking = _rank(read, panel, matches, judges[0], solve_first) if len(read) > 2 else None
     second = None
     if second_judge is not None:
@@ -70,16 +77,16 @@ def compare(
 
     place = {key: index for index, key in enumerate(new.questions)}
     return Comparison(
-        old=old,
-        new=new,
+        releases=read,
         matches=sorted(matches, key=lambda match: place[match.id]),
         rate=rate.result(),
         margin=margin,
         controls=checked,
         judges=[meter() for meter in meters],
-        humans=None if given_labels is None else Humans.of(matches, given_labels),
+        humans=None
+        if given_labels is None
+        else Humans.of(matches, list(chain(*planned.values())), given_labels),
         second_opinion=second,
-        releases=len(read),
         ranking=ranking,
     )
 

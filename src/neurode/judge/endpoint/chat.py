@@ -143,7 +143,7 @@ class Endpoint:
             self._cause = message
             self._stopped.set()
             raise EndpointError(message)
-        raise CallError("failed", message)
+        raise CallError("refused" if fault.kind == "refused" else "failed", message)
 
 
 def _suspects(fault: Fault, sent: Mapping[str, Any], is_untried: bool) -> set[str]:

@@ -86,8 +86,10 @@ class Grades(Result):
 
     @property
     def is_complete(self) -> bool:
-        """Whether so few marks are missing that the rest can be trusted."""
-        return self.unjudged <= MOST_UNJUDGED * len(self._opinions)
+        """Whether the rubric and each rule lack so few marks that the rest can be trusted."""
+        criteria = zip(*(graded.opinions for graded in self.answers), strict=True)
+        missing = max(sum(opinion.value is None for opinion in opinions) for opinions in criteria)
+        return missing <= MOST_UNJUDGED * len(self.answers)
 
     @property
     def verdict(self) -> str:
