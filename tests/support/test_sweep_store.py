@@ -97,6 +97,13 @@ def test_another_grid_gets_only_its_own_points(run):
     assert (table["result"].tolist(), count) == ([repr(x) for x in values], 4)
 
 
+def test_a_repeated_point_keeps_each_of_its_results(run):
+    function = defined("def f(x): return np.random.default_rng().random()", np=np)
+    first = run(function, [{"x": 1}] * 2)[0]["result"].tolist()
+    table, count = run(function, [{"x": 1}] * 3)
+    assert (table["result"].tolist()[:2], table["result"].nunique(), count) == (first, 3, 1)
+
+
 def test_failed_points_are_tried_again(run):
     with pytest.warns(UserWarning, match="1 of 2"):
         run(lambda x: 1 / x, {"x": [0, 1]})
@@ -129,6 +136,10 @@ def test_a_changed_constant_is_named(run):
         "class F:\n  @staticmethod\n  def g(): return {}\ndef f(x): return F.g()",
         "import functools\n@functools.cache\ndef g(): return {}\ndef f(x): return g()",
         "mine = ModuleType('mine'); mine.g = lambda: {}\ndef f(x): return mine.g()",
+        "mine = ModuleType('mine'); mine.y = {}\ndef g(given): return given.y\ndef f(x): return g(mine)",
+        "def f(x): return f.y\nf.y = {}",
+        "import reprlib\ng = reprlib.recursive_repr('{}')\ndef f(x): return g",
+        "class P(tuple):\n  def g(self): return {}\np = P()\ndef f(x): return p.g()",
         "model = LIF(tau_m={} * ms)\ndef f(x): return model",
     ],
 )
@@ -142,6 +153,8 @@ def test_the_fingerprint_ignores_what_changes_no_result():
     plain = defined("def f(x): return x.rates", rates=1)
     dressed = defined('\n\ndef g(x):\n  """Why."""\n  # How.\n  return x.rates', "g", rates=2)
     assert fingerprint(plain) == fingerprint(dressed)
+    source = "mine = ModuleType('mine'); mine.y, mine.unused = 1, {}\ndef f(x): return mine.y"
+    assert len({fingerprint(defined(source.format(n), ModuleType=ModuleType)) for n in (1, 2)}) == 1
 
 
 def test_a_store_cut_anywhere_loses_at_most_the_points_past_the_cut(run, store):

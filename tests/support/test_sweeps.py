@@ -1,3 +1,4 @@
+import importlib
 import itertools
 import os
 import subprocess
@@ -5,6 +6,8 @@ import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from multiprocessing import get_context
 
 import numpy as np
@@ -53,6 +56,11 @@ def test_units_move_to_the_headings():
         "v (mV)": [10, 10],
         "slope (mV/ms)": [2, 1],
     }
+
+
+def test_a_table_is_one_value_and_nan_needs_no_unit():
+    table = serial(lambda data, x: len(data) * ms if x else np.nan, {"data": pd.DataFrame([7]), "x": [0, 1]})
+    np.testing.assert_equal(table["result (ms)"].to_numpy(), [np.nan, 1])
 
 
 @pytest.mark.parametrize("points", [list, pd.DataFrame])
@@ -114,6 +122,41 @@ def test_a_point_that_kills_its_process_fails_alone():
         table = sweep(lambda x: os._exit(1) if x == 2 else x * mV, {"x": range(4)})
     assert table["result (mV)"].dropna().tolist() == [0, 1, 3]
     assert "process died" in table["error"][2]
+
+
+MODULE = """
+import numpy as np
+from neurode.spiking import LIF
+SETTINGS, MODEL, RNG, _CACHE = dict(scale=2), LIF(), np.random.default_rng(), []
+def _scaled(x): return x * SETTINGS["scale"]
+def f(x): return _CACHE.append((RNG.random(), MODEL)) or _scaled(x)
+"""
+
+
+@pytest.mark.slow
+def test_a_worker_whose_module_differs_gives_no_result(tmp_path, monkeypatch):
+    (path := tmp_path / "swept.py").write_text(MODULE)
+    monkeypatch.syspath_prepend(tmp_path)
+    swept = importlib.import_module("swept")
+    with LocalProcesses(1) as executor:
+        run = partial(sweep, lambda x: swept.f(x), {"x": [1, 2]}, executor=executor)
+        assert [swept.f(0), *run()["result"]] == [0, 2, 4]
+        swept.SETTINGS["scale"] = 3
+        with pytest.warns(UserWarning, match=r"(?s)2 of 2.*swept.SETTINGS is not the same"):
+            run()
+        path.write_text(MODULE.replace("x *", "-x *"))
+        importlib.reload(swept)
+        with pytest.warns(UserWarning, match=r"(?s)2 of 2.*swept._scaled is not the same"):
+            run()
+
+
+@pytest.mark.slow
+def test_ctrl_c_does_not_wait_for_kept_processes():
+    with suppress(KeyboardInterrupt), LocalProcesses(1) as executor:
+        executor.submit(int).result()
+        endless = executor.submit(time.sleep, 60)
+        raise KeyboardInterrupt
+    assert endless.cancelled() or endless.exception()
 
 
 @pytest.mark.slow

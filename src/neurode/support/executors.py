@@ -56,6 +56,10 @@ class LocalProcesses(Executor):
         for pool in filter(None, self._pools):
             pool.shutdown(wait=wait, kill_workers=cancel_futures)
 
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        """The workers ignore Ctrl-C, so waiting for them would ignore it too."""
+        self.shutdown(cancel_futures=kind is not None)
+
     def _call(self, function: Callable[..., Value], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Value:
         place = self._idle.get()
         try:

@@ -10,6 +10,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator, Mapping, Set
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -17,20 +18,25 @@ from typing import Any
 import numpy as np
 import pint
 
+_READS_ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD")
+_READS_NAME = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", *_READS_ATTRIBUTE)
+
 
 def fingerprint(value: object) -> str:
     """Covers a function's code and all that it refers to, short of installed libraries."""
-    return _Walk().digest(value)
+    return Walk().digest(value)
 
 
 def fingerprints_within(function: object) -> dict[str, str]:
     """The same for each name that a function reads from outside, to tell the user what has changed."""
     if not isinstance(function, FunctionType):
         return {}
-    return {name: fingerprint(value) for name, value in _outside_values(function).items()}
+    return {name: fingerprint(value) for name, value in outside_values(function).items()}
 
 
-class _Walk:
+class Walk:
+    """Digests a value from the digests of its parts, each of which it visits once."""
+
     def __init__(self) -> None:
         self._seen: dict[int, tuple[object, str]] = {}  # holding an object keeps its id from being reused
 
@@ -57,24 +63,41 @@ class _Walk:
                 content = value.tolist() if value.dtype.hasobject else value.tobytes()
                 return ["array", str(value.dtype), value.shape, content]
             case list() | tuple():
-                return [type(value).__name__, *value]
+                return [type(value) if is_own(type(value)) else type(value).__name__, *value]
             case Mapping():
-                return ["mapping", *value.items()]
+                return [type(value) if is_own(type(value)) else "mapping", *value.items()]
             case Set():
                 return ["set", *sorted(map(self.digest, value))]
             case ModuleType():
-                return ["module", value.__name__]
+                return ["module", value.__name__, *(public_values(value).items() if is_own(value) else ())]
             case CodeType():
                 return _instructions(value)
-            case FunctionType() if not _is_installed(value):
-                return [value.__code__, value.__defaults__, value.__kwdefaults__, _outside_values(value)]
-            case type() if not _is_installed(value):
+            case FunctionType() if is_own(value):
+                defaults = value.__defaults__, value.__kwdefaults__
+                return [value.__code__, *defaults, outside_values(value), *vars(value).items()]
+            case type() if is_own(value):
                 return [value.__bases__, _members(value)]
+            case FunctionType() if "<locals>" in value.__qualname__:  # made to order by a library
+                return [value.__module__, value.__qualname__, value.__defaults__, _enclosed_values(value)]
             case FunctionType() | type():
                 return [value.__module__, value.__qualname__, vars(value).get("__wrapped__")]
             case property():
                 return [value.fget]
-        return _state(value)
+        if wrapped := getattr(value, "__wrapped__", None):
+            return [type(value), wrapped]
+        return self._state(value)
+
+    def _state(self, value: Any) -> list[Any]:
+        """What a copy of any other object would be made from."""
+        try:
+            recipe = value.__reduce_ex__(4)
+        except Exception:  # a lock, an open file or the like, whose state is no part of a result
+            return [type(value)]
+        return (
+            [recipe]
+            if isinstance(recipe, str)
+            else [list(x) if isinstance(x, Iterator) else x for x in recipe]
+        )
 
 
 def _instructions(code: CodeType) -> list[Any]:
@@ -83,21 +106,35 @@ def _instructions(code: CodeType) -> list[Any]:
     return [code.co_varnames, *steps]
 
 
-def _outside_values(function: FunctionType) -> dict[str, Any]:
-    """Its global and enclosed variables, and what it reads from those that are the user's own modules."""
-    steps = list(_steps(function.__code__))
+def outside_values(function: FunctionType) -> dict[str, Any]:
+    """Its global and enclosed variables. Of a user's module only what it reads, unless it passes it on."""
+    steps = [step for step in _steps(function.__code__) if step.opname != "EXTENDED_ARG"]
     read = (step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
     values = {name: function.__globals__[name] for name in read if name in function.__globals__}
+    values |= _enclosed_values(function)
+    attributes = [step.argval for step in steps if step.opname in _READS_ATTRIBUTE]
+    modules = [value for value in values.values() if _is_own_module(value)]
+    for module in modules:
+        for name in filter(vars(module).__contains__, attributes):
+            value = values[f"{module.__name__}.{name}"] = vars(module)[name]
+            modules += [value] if _is_own_module(value) and value not in modules else []
+    passed_on = [
+        step.argval
+        for step, following in pairwise(steps)
+        if step.opname in _READS_NAME and following.opname not in _READS_ATTRIBUTE
+    ]
+    return {x: v for x, v in values.items() if not _is_own_module(v) or x.rpartition(".")[2] in passed_on}
+
+
+def public_values(module: ModuleType) -> dict[str, Any]:
+    return {name: value for name, value in vars(module).items() if not name.startswith("_")}
+
+
+def _enclosed_values(function: FunctionType) -> dict[str, Any]:
+    values = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # not assigned yet
             values[name] = cell.cell_contents
-    attributes = [step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD")]
-    modules = [value for value in values.values() if isinstance(value, ModuleType)]
-    for module in modules:
-        for name in attributes:
-            if name in vars(module) and not _is_installed(module):
-                value = values[f"{module.__name__}.{name}"] = vars(module)[name]
-                modules += [value] if isinstance(value, ModuleType) and value not in modules else []
     return values
 
 
@@ -115,29 +152,20 @@ def _members(kind: type) -> dict[str, Any]:
     }
 
 
-def _state(value: Any) -> list[Any]:
-    """What a copy of any other object would be made from."""
-    if wrapped := getattr(value, "__wrapped__", None):
-        return [type(value), wrapped]
-    try:
-        recipe = value.__reduce_ex__(4)
-    except Exception:  # a lock, an open file or the like, whose state is no part of a result
-        return [type(value)]
-    return (
-        [recipe] if isinstance(recipe, str) else [list(x) if isinstance(x, Iterator) else x for x in recipe]
-    )
-
-
-def _is_installed(value: FunctionType | ModuleType | type) -> bool:
-    """Whether it belongs to Python, to neurode or to a library, and so not to the user's own code."""
+def is_own(value: FunctionType | ModuleType | type) -> bool:
+    """Whether it is the user's own code, and belongs neither to Python, nor to neurode or a library."""
     if isinstance(value, FunctionType):  # a wrapper may bear the name of the module that it wraps
         name = value.__globals__.get("__name__", "__main__")
     else:
         name = value.__name__ if isinstance(value, ModuleType) else value.__module__
     if name == "__main__":
-        return False
-    if name.partition(".")[0] in ("neurode", *sys.builtin_module_names):
         return True
+    if name.partition(".")[0] in ("neurode", *sys.builtin_module_names):
+        return False
     path = Path(getattr(sys.modules.get(name), "__file__", None) or "")
     is_library = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-    return is_library or path.is_relative_to(sysconfig.get_path("stdlib"))
+    return not (is_library or path.is_relative_to(sysconfig.get_path("stdlib")))
+
+
+def _is_own_module(value: object) -> bool:
+    return isinstance(value, ModuleType) and is_own(value)

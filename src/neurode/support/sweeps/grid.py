@@ -49,10 +49,11 @@ def check_arguments(function: Callable[..., Any], point: Point) -> None:
 
 
 def _values(name: str, given: Any) -> list[Any]:
-    """Anything but a collection is one value for all points."""
+    """Anything but a collection is one value for all points, and so is a table."""
     if (
         isinstance(given, str | bytes | Mapping)
         or not isinstance(given, Iterable)
+        or hasattr(given, "columns")
         or not getattr(given, "ndim", 1)
     ):
         return [given]

@@ -14,6 +14,7 @@ from neurode.support.executors import LocalProcesses, Parcel, expect_executor
 from neurode.support.progress import Progress
 from neurode.support.storage import PathLike
 from neurode.support.sweeps.grid import Point, check_arguments, points_of
+from neurode.support.sweeps.modules import Checked
 from neurode.support.sweeps.store import Store
 from neurode.support.sweeps.table import table_of
 from neurode.support.sweeps.workers import Failure, Outcome, Task, local_outcomes, outcomes
@@ -79,7 +80,7 @@ def _run(
     """Shares out the cores of this machine. Of another executor's nothing is known, so a point gets one."""
     if not points:
         return
-    parcel, cores = Parcel(function), usable_cores()
+    parcel, cores = Parcel[Callable[..., Any]](Checked(function, points)), usable_cores()
     if executor is None:
         workers = min(len(points), max(1, cores // (threads or 1)))
     else:

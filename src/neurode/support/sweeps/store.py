@@ -1,6 +1,7 @@
 """The file in which a sweep keeps each finished point."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,7 +29,7 @@ class Store:
     def __init__(
         self, path: PathLike, function: Callable[..., Any], points: list[Point], is_trusted: bool
     ) -> None:
-        self._keys = [fingerprint(sorted(point.items())) for point in points]
+        self._keys = list(_keys(points))
         maker = {"function": fingerprint(function), "names": (names := fingerprints_within(function))}
         with reading(path):
             is_new = not Path(path).exists()
@@ -77,6 +78,15 @@ class Store:
         self._journal.append(arrays, {"point": self._keys[place], "results": encoded})
         self._journal.sync()
         return dict(_decode(encoded, arrays))
+
+
+def _keys(points: list[Point]) -> Iterator[str]:
+    """A point that is listed again is another trial, with results of its own."""
+    earlier: Counter[str] = Counter()
+    for point in points:
+        key = fingerprint(sorted(point.items()))
+        yield f"{key}+{earlier[key]}" if earlier[key] else key
+        earlier[key] += 1
 
 
 def _results(block: Archive) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -22,9 +23,13 @@ def table_of(rows: Sequence[Mapping[str, Any]], errors: Mapping[int, str]) -> pd
 
 def _without_units(name: str, values: list[Any]) -> tuple[str, list[Any]]:
     """The unit moves to the heading, where plots and CSV files keep it, and the column holds numbers."""
-    given = [value for value in values if value is not None]
+    given = [value for value in values if not _is_missing(value)]
     if not given or not all(isinstance(x, pint.Quantity) and x.is_compatible_with(given[0]) for x in given):
         return name, values
     unit = given[0].units
     heading = f"{name} ({unit:~C})".removesuffix(" ()")
-    return heading, [None if value is None else value.m_as(unit) for value in values]
+    return heading, [None if _is_missing(value) else value.m_as(unit) for value in values]
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
