@@ -72,6 +72,15 @@ def test_reading_one_variable_leaves_the_others_of_earlier_trials(sim, cells):
         cells.get_data()  # and not just the first trial
 
 
+def test_clearing_an_assembly_of_views_first_reads_them_all(sim, cells):
+    cells.set(i_offset=2.0)
+    cells.record("spikes")
+    sim.run(20.0)
+    counts, views = list(cells.get_spike_counts().values()), cells[:1] + cells[1:]
+    assert [len(train) for train in views.get_data(clear=True).segments[0].spiketrains] == counts
+    assert (min(counts), cells.mean_spike_count()) == (1, 0)
+
+
 def test_recording_can_stop_and_start_again(sim, cells, signal_of):
     cells.record("v")
     sim.run(1.0)

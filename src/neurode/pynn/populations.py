@@ -89,6 +89,16 @@ class Assembly(_Collection, common.Assembly):
     def position_generator(self) -> Any:
         return self.positions.T.__getitem__
 
+    def get_data(
+        self, variables: Any = "all", gather: bool = True, clear: bool = False, annotations: Any = None
+    ) -> Any:
+        """The recordings, as Neo's block. They are cleared last, since views may share a population's."""
+        block = super().get_data(variables, gather, False, annotations)
+        if clear:
+            for each in self.populations:
+                each.recorder.clear()
+        return block
+
 
 class _Cells(_Collection, common.BasePopulation):
     """What populations and views share. `indices` are the cells' places in the whole population."""
