@@ -50,10 +50,11 @@ def weigh_connections(likelihood: Likelihood, weights: Array, precision: Array, 
 
 
 def q_values(p_values: Array) -> Array:
-    """Benjamini and Hochberg's adjustment."""
-    from scipy.stats import false_discovery_control
-
-    return np.asarray(false_discovery_control(p_values))
+    """Benjamini and Hochberg's adjustment. Importing scipy.stats for it would add half a second to a fit."""
+    n = len(p_values)
+    falling, adjusted = np.argsort(-p_values), np.empty(n)
+    adjusted[falling] = np.minimum.accumulate(p_values[falling] * n / np.arange(n, 0, -1))
+    return adjusted
 
 
 def _quadratic(matrices: Array, vectors: Array) -> Array:
