@@ -187,8 +187,9 @@ def test_saving_and_loading(model, spikes, tmp_path):
         FittedNetwork.load(tmp_path / "spikes.npz")
 
 
-def test_the_first_format_still_loads():
-    model = FittedNetwork.load(FIXTURES / "version-1.neurode")
+@pytest.mark.parametrize("version", [1, 2])
+def test_every_format_loads(version):
+    model = FittedNetwork.load(FIXTURES / f"version-{version}.neurode")
     assert model.connections()[["source", "target"]].to_numpy().tolist() == [[3, 8]]
     assert [term.name for term in model.basis.encoding.terms] == ["place", "sound"]
 

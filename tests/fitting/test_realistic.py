@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
-from neurode.fitting import fit_network, read_covariates
+from neurode.fitting import FittedNetwork, fit_network, read_covariates
 from neurode.spikes import SpikeTrains, read_spikes
 from neurode.units import ms
 
@@ -14,24 +14,25 @@ RECORDINGS = Path(__file__).parents[3] / "shared" / "data" / "recordings"
 needs_recordings = pytest.mark.skipif(not RECORDINGS.exists(), reason=f"{RECORDINGS} is absent")
 
 
-def test_bursts_that_would_run_away_are_held_back():
+def test_bursts_that_would_run_away_are_held_back_in_simulations_only(tmp_path):
     """Three neurons share short spells of fast firing, which the best fit puts down to each other."""
     rng = np.random.default_rng(0)
     rate = np.where(rng.random(600) < 0.1, 0.06, 0.002).repeat(200)
     steps, neurons = np.nonzero(rng.random((len(rate), 3)) < rate[:, None])
     spikes = SpikeTrains((steps + 0.5) / 1000, neurons, intervals=[(0, 120)])
-    assert len(fit_network(spikes, restrain=False).simulate(seed=1)) > 10 * len(spikes)
-    model = fit_network(spikes)
+    best = fit_network(spikes, restrain=False)
+    assert len(best.simulate(seed=1)) > 10 * len(spikes)
+    fit_network(spikes).save(tmp_path / "model.neurode")
+    model = FittedNetwork.load(tmp_path / "model.neurode")
     assert "Against runaway" in repr(model)
     assert model.connections().restrained.any()
+    assert np.array_equal(model.weights, best.weights)
     for seed in range(3):
         assert len(model.simulate(seed=seed)) == pytest.approx(len(spikes), rel=0.35)
 
 
-def test_a_stable_fit_is_left_alone(spikes, model):
-    assert np.array_equal(
-        fit_network(spikes, restrain=False, false_discovery_rate=0.01).weights, model.weights
-    )
+def test_a_stable_fit_is_left_alone(model):
+    assert np.array_equal(model.simulated_weights, model.weights)
 
 
 @pytest.mark.slow

@@ -112,6 +112,7 @@ USES = {
     "connectionist/fixtures/network_v1.neurode": use_table_network,
     "language.neurode": use_language_model,
     "fitting/fixtures/version-1.neurode": use_fitted_network,
+    "fitting/fixtures/version-2.neurode": use_fitted_network,
 }
 
 

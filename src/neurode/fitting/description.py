@@ -50,11 +50,23 @@ def notes(model: FittedNetwork) -> list[str]:
             f"No spike within {1000 * (model.shortest_waits[gradual].min() - 1) * width:g} ms of the last in "
             f"{neurons(ids[gradual])}: the prior keeps the reset finite."
         )
-    if len(own := ids[np.diag(model.restrained)]):
-        lines.append(f"Against runaway, the fit kept adaptation from exciting {neurons(own)}.")
-    if weakened := np.count_nonzero(model.restrained & model.connected):
-        lines.append(f"Against runaway, the fit weakened {weakened:,} of the excitatory connections.")
+    if model.restrained.any():
+        lines.append(_restraint(model))
     return lines
+
+
+def _restraint(model: FittedNetwork) -> str:
+    measures = []
+    if weakened := np.count_nonzero(model.restrained & model.connected):
+        measures.append(f"weaken {weakened:,} of the excitatory connections")
+    if len(own := model.ids[np.diag(model.restrained)]):
+        measures.append(f"keep adaptation from exciting {neurons(own)}")
+    reach = (
+        "The estimates in this older file are weakened too, so fit again."
+        if np.array_equal(model.weights, model.simulated_weights)
+        else "Estimates, scores and tests are those of the best fit."
+    )
+    return f"Against runaway, simulations {', and '.join(measures)}. {reach}"
 
 
 def neurons(ids: Iterable[int]) -> str:

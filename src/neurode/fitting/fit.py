@@ -58,7 +58,7 @@ def fit_network(
         synapses: time constants of each connection.
         family: "bernoulli" or "poisson". "auto" takes the first unless two spikes of a neuron share a bin.
         false_discovery_rate: the share of the connections found that may be false, on average.
-        restrain: whether to hold back excitation that would make the simulated network run away.
+        restrain: whether simulations hold back excitation that would run away. Estimates never do.
         threads: all cores by default. Results do not depend on it.
         executor: shares the neurons out among its workers, such as those of a cluster. Results are the same.
     """
@@ -100,7 +100,7 @@ def _fit(
         free = _free_weights(likelihood, evidence.q_value <= discovery_rate)
         weights[1:] *= free[1:]
         weights = refit(weights, free)
-    weights, still_free = restraint.apply(likelihood, weights, free, refit) if restrain else (weights, free)
+    stable, still_free = restraint.apply(likelihood, weights, free, refit) if restrain else (weights, free)
     held = free & ~still_free
     restrained = basis.by_connection(held).any(axis=2) | np.diag(held[basis.adaptation_rows].any(axis=0))
     return FittedNetwork(
@@ -113,6 +113,7 @@ def _fit(
         shortest_waits=recording.shortest_waits,
         intervals=recording.spikes.intervals,
         restrained=restrained,
+        simulated_weights=stable,
     )
 
 

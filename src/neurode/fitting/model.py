@@ -39,7 +39,7 @@ class FittedNetwork(Factual):
     ids: Array
     basis: Basis
     weights: Array
-    """[row, neuron], with the rows that `Basis` describes."""
+    """The best fit: [row, neuron], with the rows that `Basis` describes."""
     refractory_bins: Array
     """After a spike, the bins in which each neuron cannot fire."""
     evidence: Evidence
@@ -49,7 +49,9 @@ class FittedNetwork(Factual):
     """The fewest bins between two of those."""
     intervals: Array
     restrained: Array
-    """[source, target]: whether it was held back to prevent a runaway. The diagonal stands for adaptation."""
+    """[source, target]: whether simulations hold it back. The diagonal stands for adaptation."""
+    simulated_weights: Array
+    """What simulations use: `weights`, unless those would run away."""
 
     @property
     def bin_size(self) -> Quantity:
@@ -151,7 +153,7 @@ class FittedNetwork(Factual):
         A model with covariates is driven by them for `duration` from `start`, as in `simulate`.
         """
         columns = self._covariate_columns(covariates, self._silence(duration, start))
-        return network.build(self.basis, self.weights, self.refractory_bins, columns, seed)
+        return network.build(self.basis, self.simulated_weights, self.refractory_bins, columns, seed)
 
     def simulate(
         self, duration: Quantity = None, *, covariates: Any = None, start: Any = None, seed: int | None = None

@@ -3,7 +3,7 @@
 The best fit can have a second state, which the recording never visits, where spikes breed spikes without
 end. Only inputs that add up can hold it there: adaptation of the wrong sign, and excitatory connections. So
 the network is tried with those made stronger, and what drove a runaway is held back while the rest is
-refitted.
+refitted. That biases the weights, so only simulations use them.
 """
 
 from collections.abc import Callable

@@ -21,9 +21,10 @@ if TYPE_CHECKING:
     from neurode.fitting.model import FittedNetwork
 
 KIND = "a fitted network"
-VERSION = 1
+VERSION = 2
 _COUNTED = ("refractory_bins", "counts", "shortest_waits")
-_ARRAYS = ("ids", *_COUNTED, "weights", "intervals", "restrained")
+_WEIGHTS = ("weights", "simulated_weights")
+_ARRAYS = ("ids", *_COUNTED, *_WEIGHTS, "intervals", "restrained")
 
 
 def save(model: FittedNetwork, path: PathLike) -> None:
@@ -33,8 +34,10 @@ def save(model: FittedNetwork, path: PathLike) -> None:
 
 def load(path: PathLike) -> dict[str, Any]:
     """The fields of a `FittedNetwork`. All are checked, since the passes trust them."""
-    _, arrays, form = load_archive(path, KIND, VERSION)
+    version, arrays, form = load_archive(path, KIND, VERSION)
     with checking(path):
+        if version == 1:  # which kept only the weights that it simulated
+            arrays["simulated_weights"] = arrays["weights"]
         known = SpikeTrains([], [], arrays["ids"], arrays["intervals"])
         basis, n = _basis(form, known), len(known.ids)
         ensure(n, "a network of no neurons")
@@ -44,7 +47,7 @@ def load(path: PathLike) -> dict[str, Any]:
             "ids": known.ids,
             "intervals": known.intervals,
             "basis": basis,
-            "weights": checked_array(arrays["weights"], "weights", np.float64, shape, within=FINITE),
+            **{x: checked_array(arrays[x], x, np.float64, shape, within=FINITE) for x in _WEIGHTS},
             "restrained": checked_array(arrays["restrained"], "restrained", np.bool_, (n, n)),
             "evidence": Evidence(
                 *(checked_array(arrays[x], x, np.float64, (n, n)) for x in Evidence._fields)

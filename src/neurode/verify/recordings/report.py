@@ -70,7 +70,7 @@ def _connections(check: NetworkCheck) -> list[Block]:
             f"{1000 * error:.2f}",
             _chance(p),
             _chance(q),
-            "weakened" * restrained,
+            "weakened in simulations" * restrained,
         ]
         for source, target, weight, error, p, q, _, restrained in shown.itertuples(index=False)
     ]
@@ -116,10 +116,9 @@ def _comparisons(check: NetworkCheck) -> list[Block]:
     check.plot_intervals(ax=intervals)
     rescaled, (ax,) = report_figure(height=3.6)
     check.plot_rescaling(ax=ax)
+    network = "The fitted network" + ", restrained and" * bool(check.model.restrained.any())
     return [
-        Chart(
-            free, "The fitted network, run freely for as long as the recording. Rates belong near the line."
-        ),
+        Chart(free, f"{network} run freely for as long as the recording. Rates belong near the line."),
         Chart(rescaled, "Time rescaling: a right model keeps 19 of 20 neurons inside the band."),
     ]
 
