@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from neurode import NeurodeError
-from neurode.connectivity import AllToAll
+from neurode.connectivity import AllToAll, FixedIndegree
 from neurode.spiking import LIF, Constant, Network, PoissonInput, SpikeTimes
 from neurode.units import Hz, ms, mV, pA
 
@@ -65,3 +65,23 @@ def test_replay_needs_all_of_a_population_of_given_spikes():
     for population in (net.population(2, LIF()), net.population(2, none)[:1]):
         with pytest.raises(NeurodeError, match="whole population made from SpikeTimes"):
             population.replay(none)
+
+
+def test_a_part_takes_the_lowest_free_number():
+    net = Network(seed=1)
+    cells = net.population(2, LIF())
+    net.record_spikes(cells, name="spikes_2")
+    first, other = net.record_spikes(cells), net.record_spikes(cells)
+    net.remove(first)
+    assert [first.name, other.name, net.record_spikes(cells).name] == ["spikes_1", "spikes_3", "spikes_1"]
+
+
+def test_a_loaded_network_draws_its_next_projection_as_the_original_does(tmp_path):
+    def connect(net):
+        return net.connect(net["cells"], net["cells"], FixedIndegree(3), weight=1 * mV).sources.tolist()
+
+    net = Network(seed=1)
+    net.population(20, LIF(), name="cells")
+    first = connect(net)
+    net.save(tmp_path / "net")
+    assert connect(Network.load(tmp_path / "net")) == connect(net) != first

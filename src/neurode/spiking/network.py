@@ -1,6 +1,6 @@
 """The network: where populations, connections, input and recorders are made, and run."""
 
-import itertools
+from collections import Counter
 from functools import partial
 from typing import Any, TypeVar
 
@@ -69,6 +69,8 @@ class Network:
         self.notes: dict[str, Any] = {}
         """Anything that JSON can hold, saved with the network."""
         self._parts: dict[str, Any] = {}
+        self._added: Counter[type] = Counter()
+        self._numbers: dict[str, int] = {}  # for each kind of name, all lower ones are taken
         self._owed = 0.0  # seconds asked for that did not make a whole step
 
     @property
@@ -167,7 +169,7 @@ class Network:
         """
         expect(plasticity, Plasticity | None, "plasticity", "a rule such as STDP(...)")
         name, sides = self._new_name(name, "projection"), Sides(self._own(source), self._own(target))
-        key = self._simulation.key("projection", len(self.projections))
+        key = self._simulation.key("projection", self._added[Projection])
         pathway, unit = make_pathway(sides, rule, to, weight, delay, plasticity is not None, key)
         projection = Projection(name, sides, pathway, unit)
         if plasticity:
@@ -195,6 +197,7 @@ class Network:
             self._simulation.editing().logs.remove(part._log)
             part._log.tape.ended = self._plan.step
             del self._parts[part.name]
+            self._numbers.clear()
         else:
             raise NeurodeError(f"{part} is not in this network. Remove it once, from its own.")
 
@@ -294,8 +297,9 @@ class Network:
 
     def _new_name(self, name: str | None, kind: str) -> str:
         if name is None:
-            numbered = (f"{kind}_{number}" for number in itertools.count(1))
-            return next(each for each in numbered if each not in self._parts)
+            while (name := f"{kind}_{self._numbers.setdefault(kind, 1)}") in self._parts:
+                self._numbers[kind] += 1
+            return name
         expect(name, str, "A name", "text")
         if name in self._parts:
             raise NeurodeError(f"The network has a part called {name!r} already. Choose another name.")
@@ -303,4 +307,5 @@ class Network:
 
     def _add(self, part: Part) -> Part:
         self._parts[part.name] = part
+        self._added[type(part)] += 1
         return part
