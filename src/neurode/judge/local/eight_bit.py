@@ -14,7 +14,8 @@ _ROWS_AT_ONCE = 32  # of weights, so that rounding them stays in the processor's
 def is_fast_here() -> bool:
     """Without these, PyTorch multiplies integers in a plain loop, far slower than floats."""
     has_vnni = getattr(torch.cpu, "_is_vnni_supported", lambda: False)
-    return bool(has_vnni() and torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled)
+    has_onednn = torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+    return bool(has_vnni() and has_onednn and torch.backends.mkldnn.enabled)
 
 
 def round_layers(module: nn.Module, spare: nn.Module | None = None) -> None:

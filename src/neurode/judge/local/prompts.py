@@ -1,7 +1,7 @@
 """What the local judge is asked. Small models do best on few words, and each word costs time."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from neurode.judge.protocol import HIGHEST_GRADE, LOWEST_GRADE, Pair, Single
@@ -62,7 +62,7 @@ def for_solution(questions: Sequence[str]) -> str:
     return "\n\n".join([*questions, "Reason briefly, and end with the result."])
 
 
-def _conversation(questions: Sequence[str], answers: dict[str, Sequence[str]], reference: str) -> str:
+def _conversation(questions: Sequence[str], answers: Mapping[str, Sequence[str]], reference: str) -> str:
     blocks = []
     for turn, question in enumerate(questions[:-1]):
         blocks.append(_block("Earlier request", question))
