@@ -3,6 +3,7 @@
 import re
 import runpy
 import shlex
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -51,6 +52,13 @@ def test_examples_run(page, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_chart_of_peers_shows_what_the_tables_say():
+    chart = runpy.run_path(str(ROOT / "benchmarks" / "chart.py"))
+    ratios = [chart["ratio"](*place) for bars in chart["BARS"].values() for _, *place in bars]
+    drawn = re.findall(r">([\d.]+)</text>", (ROOT / "docs" / "peers.svg").read_text(encoding="utf-8"))
+    assert Counter(ratios) <= Counter(drawn), "Run benchmarks/chart.py."
 
 
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
