@@ -29,8 +29,11 @@ class UntestableError(NeurodeError):
 
 
 def suggest(name: object, known: Iterable[str]) -> str:
-    """A sentence that offers the known name closest to a mistyped one, or else lists them."""
-    by_lower_case = {candidate.lower(): candidate for candidate in known}
-    if close := difflib.get_close_matches(str(name).lower(), by_lower_case, n=1):
+    """A sentence that offers the known name for a shortened or mistyped one, or else lists them."""
+    typed, by_lower_case = str(name).lower(), {candidate.lower(): candidate for candidate in known}
+    # Another first letter makes another word: V_m is no slip for c_m, nor petal for sepal.
+    alike = [candidate for candidate in by_lower_case if candidate[:1] == typed[:1]]
+    longer = [candidate for candidate in alike if len(typed) > 2 and candidate.startswith(typed)]
+    if close := longer if len(longer) == 1 else difflib.get_close_matches(typed, alike, n=1):
         return f"Did you mean {by_lower_case[close[0]]!r}?"
     return f"Choose from: {', '.join(by_lower_case.values())}." if by_lower_case else "There are none."

@@ -8,6 +8,7 @@ from neurode import NeurodeError
 from neurode.connectivity import AllToAll, FixedIndegree, OneToOne, Pairs
 from neurode.spiking import (
     LIF,
+    AlphaConductance,
     Constant,
     ExponentialCurrent,
     Network,
@@ -31,6 +32,8 @@ MISTAKES = {
     "seed must be a whole number": lambda net, cells: Network(seed=-1),
     "no precision 'half'": lambda net, cells: Network(precision="half"),
     "Did you mean 'tau_m'": lambda net, cells: LIF(tau=10 * ms),
+    "Did you mean 'v_threshold'": lambda net, cells: LIF(V_th=-50 * mV),
+    "called 'V_m'. Choose from: v,": lambda net, cells: cells.get("V_m"),
     r"Write tau_m=20 \* ms": lambda net, cells: net.population(1, LIF(tau_m=20)),
     "v_rest must be a voltage, but it is a current": lambda net, cells: net.population(1, LIF(v_rest=1 * pA)),
     r"Write refractory=2 \* ms": lambda net, cells: net.population(1, LIF(refractory=2)),
@@ -123,6 +126,14 @@ def test_a_mistake_is_named_and_changes_nothing(message):
         MISTAKES[message](net, cells)
     net.run(1 * ms)
     assert cells.get("v").m_as(mV) == pytest.approx([-75] * 10)
+
+
+@pytest.mark.parametrize("weight", [-5 * nS, [1, -1] * nS, Normal(-5 * nS, 1 * nS)])
+def test_nests_negative_conductance_is_refused_since_it_would_excite(weight):
+    net = Network()
+    cells = net.population(2, LIF(synapses={"inh": AlphaConductance(2 * ms, -80 * mV)}))
+    with pytest.raises(NeurodeError, match="never negative"):
+        net.connect(cells, cells, OneToOne(), to="inh", weight=weight)
 
 
 def test_parameters_set_later_are_checked_before_the_run():

@@ -16,10 +16,11 @@ from neurode.spiking.handle import Handle, require_kept
 from neurode.spiking.inputs import Noise, PoissonInput, Signal, unit_of_given
 from neurode.spiking.model import NeuronModel
 from neurode.spiking.spike_times import SpikeTimes
+from neurode.spiking.synapse_values import is_negative
 from neurode.support.arguments import expect, indices, one_of
 from neurode.support.randomness import uniforms
 from neurode.support.sorting import first_occurrences
-from neurode.units import Quantity, describe, everyday_unit, registry, to_si
+from neurode.units import Quantity, describe, everyday_unit, registry, siemens, to_si
 
 
 class Population(Handle):
@@ -189,6 +190,11 @@ class Population(Handle):
             raise UnitError(
                 f"The weight is {describe(unit)}, but it is added to {to!r}, {describe(model.units[to])}. "
                 f"Give it in {everyday_unit(model.units[to]):~C}, or {fix}."
+            )
+        if to in model.inputs and model.units[to] == siemens and is_negative(weight, siemens):
+            raise NeurodeError(
+                f"A conductance is never negative, but a weight sent to {to!r} is. Make it positive: "
+                "the receptor's reversal potential decides whether it inhibits."
             )
         return model.inputs.get(to, to)
 

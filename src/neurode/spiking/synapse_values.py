@@ -25,6 +25,12 @@ def read_values(given: Any, unit: Unit, name: str, key: int) -> Values:
     return to_si(given, unit, name)
 
 
+def is_negative(weight: Any, unit: Unit) -> bool:
+    """Whether any of these weights is, or most of a distribution: a tail may reach below zero."""
+    values = read_values(weight, unit, "weight", key=0)
+    return bool(np.any((values.at(np.array([0.5])) if isinstance(values, Drawn) else values) < 0))
+
+
 def read_delays(given: Any, clock: Clock, key: int) -> Values:
     """In steps. None stands for one step."""
     step = f"dt = {1000 * clock.dt:g} ms"

@@ -123,6 +123,8 @@ class Parser:
             term, unit = self.read(definition.formula), self._units[definition.name]
             if not term.fits(unit / second):
                 hint = "divide it by a time constant" if term.fits(unit) else "check each factor's unit"
+                if term.fits(unit * second):
+                    hint = "bracket a divisor with its unit, as in / (10*ms)"
                 raise UnitError(
                     f"the right side must be {describe(unit)} per time, but is {term.kind}; {hint}"
                 )
@@ -200,6 +202,10 @@ class Parser:
                 )
             case ast.BinOp(op=ast.BitXor()):
                 raise EquationError("write ** for a power, not ^")
+            case ast.BinOp(op=ast.BitAnd() | ast.BitOr()):
+                raise EquationError("write 'and' for &, and 'or' for |")
+            case ast.Attribute(attr=name) | ast.Call(func=ast.Attribute(attr=name)):
+                raise EquationError(f"names have no dots here, so write {name} alone")
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign):
                 term = self._visit(node.operand)
                 return Term(-term.number if isinstance(sign, ast.USub) else term.number, term.unit)
@@ -239,6 +245,8 @@ class Parser:
             return Term(number(scalar_to_si(unit, unit, name)), unit)
         if _NOISE.fullmatch(name):  # white noise, as its mean over the step
             return Term(symbol(f"_{name}") / Expression("sqrt", STEP), second**-0.5)
+        if name == "lastspike":
+            raise EquationError("declare 'lastspike : second', and add 'lastspike = t' to the reset")
         guesses = (suggest(name, names) for names in (self._units, UNIT_NAMES))
         hint = next((f"{guess} If not, give" for guess in guesses if guess.endswith("?")), "Give")
         raise EquationError(f"{name!r} is unknown. {hint} its value with parameters={{{name!r}: ...}}")
@@ -264,7 +272,8 @@ def _parse(source: str, mode: str) -> Any:
     try:
         return ast.parse(source, mode=mode)
     except (SyntaxError, ValueError) as error:
-        raise EquationError(f"{error.args[0]}; write each * of a product, as in -50*mV") from None
+        reason = error.args[0].partition(". Perhaps")[0]  # Python guesses at a missing comma
+        raise EquationError(f"{reason}; write each * of a product, as in -50*mV") from None
     except (RecursionError, MemoryError):
         raise EquationError(_TOO_DEEP) from None
 
