@@ -38,7 +38,12 @@ def test_typed_quantities(text):
     assert parse_quantity(text, second, "delay").m_as(ms) == pytest.approx(1.5)
 
 
-@pytest.mark.parametrize("text", ["1.5", "ms", "1,5ms", "1.5mV", "9**9**9", "", "1 parsnip", "nan"])
+@pytest.mark.parametrize("text", ["ms", "1,5ms", "1.5mV", "9**9**9", "", "1 parsnip", "nan"])
 def test_mistyped_quantities(text):
     with pytest.raises(NeurodeError, match="delay=1ms"):
         parse_quantity(text, second, "delay")
+
+
+def test_a_bare_time_is_offered_both_usual_units():
+    with pytest.raises(NeurodeError, match="delay=15s or 15ms"):
+        parse_quantity("15", second, "delay")

@@ -136,7 +136,6 @@ def scalar_to_si(value: object, unit: Unit, name: str) -> float:
 
 def parse_quantity(text: str, like: Unit, name: str) -> Quantity:
     """A number with its unit as typed in a command, such as "1.5ms". It must have the dimension of `like`."""
-    example = f"{name}=1{everyday_unit(like):~C}"
     parts = _TYPED_QUANTITY.fullmatch(text) if len(text) < _LONGEST_QUANTITY else None
     try:
         quantity = registry.Quantity(float(parts[1]), parts[2]) if parts else None
@@ -147,6 +146,9 @@ def parse_quantity(text: str, like: Unit, name: str) -> Quantity:
         or not np.isfinite(quantity.magnitude)
         or quantity.dimensionality != like.dimensionality
     ):
+        example = f"{name}=1{everyday_unit(like):~C}"
+        if parts and parts[1] and not parts[2] and like.dimensionality == second.dimensionality:
+            example = f"{name}={parts[1]}s or {parts[1]}ms"
         raise UnitError(f"{name} must be {describe(like)}, not {text!r}. Write it like {example}")
     return quantity
 

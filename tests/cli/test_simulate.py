@@ -68,7 +68,7 @@ def test_the_report_stands_alone_and_its_command_repeats_the_run(line, tmp_path)
     [
         ("", "Name a network"),
         ("brunnel", "Did you mean 'brunel'"),
-        ("lif --duration 5", "--duration=1ms"),
+        ("lif --duration 5", "--duration=5s or 5ms"),
         ("lif --duration 0s", "at least one step"),
         ("lif --set current=250", "current=1pA"),
         ("lif --set curent=1pA", "Did you mean 'current'"),

@@ -152,7 +152,7 @@ def test_a_network_from_python_takes_all_columns_in_order(result):
     assert result("predict net rows.csv")["predictions"] == {"row": [1, 2], "predicted sum": [21, 43]}
 
 
-def test_a_text_is_learned_scored_and_continued(result):
+def test_a_text_is_learned_scored_and_continued(result, neurode):
     Path("words.txt").write_text(elman.sentences(2000, seed=1))
     Path("other.txt").write_text(elman.sentences(200, seed=2) + " zebra")
     summary = result("train words.txt --hidden 20 --epochs 30 --seed 1 --out words.neurode")
@@ -163,6 +163,7 @@ def test_a_text_is_learned_scored_and_continued(result):
         result("predict words.neurode --prompt 'Man think lion' --length 1 --temperature 0")["sample"]
         == "eat"
     )
+    assert "lacks 1 of the prompt's words" in neurode("predict words.neurode --prompt 'zebra eat'")[2]
 
 
 def test_ctrl_c_still_saves_the_network(neurode, iris, monkeypatch):

@@ -31,13 +31,15 @@ def fit(
     ] = None,
     start: Annotated[str | None, Option(help="Leave out what is before this time, such as 100s.")] = None,
     stop: Annotated[str | None, Option(help="Leave out what is after this time.")] = None,
-    neurons: Annotated[str | None, Option(help="Only these ids, such as 3,5,8.")] = None,
+    neurons: Annotated[list[str] | None, Option(metavar="IDS", help="Only these, such as 3,5,8.")] = None,
     min_spikes: Annotated[int, Option(help="Leave out neurons with fewer spikes.")] = 0,
     drop_duplicates: Annotated[
         bool, Option("--drop-duplicates", help="Count a spike that is listed twice once.")
     ] = False,
     covariates: Annotated[Path | None, Option(help="A table or .npz file of times and signals.")] = None,
-    use: Annotated[str | None, Option(help="Only these covariates, such as x,speed.")] = None,
+    use: Annotated[
+        list[str] | None, Option(metavar="COLUMNS", help="Only these covariates, such as x,speed.")
+    ] = None,
     bumps: Annotated[
         list[str] | None, Option(metavar="NAME=N", help="Give a covariate a tuning curve: x=10. Repeatable.")
     ] = None,
@@ -59,6 +61,7 @@ def fit(
     """Fit a spiking network to recorded spikes, and test where it is wrong."""
     from neurode.cli.outputs import check_outputs
     from neurode.fitting import fit_network, read_covariates
+    from neurode.support.arguments import probability
     from neurode.support.randomness import choose_seed
     from neurode.verify.recordings import check_network
 
@@ -82,7 +85,7 @@ def fit(
         adaptation=_time_constants(adaptation, "--adaptation"),
         synapses=_time_constants(synapses, "--synapses"),
         family=family,
-        false_discovery_rate=alpha,
+        false_discovery_rate=probability(alpha, "--alpha"),
         threads=threads,
     )
     fitted = time.perf_counter()
@@ -112,7 +115,7 @@ def _read(recording: Path, time_unit: Any) -> SpikeTrains:
 
 
 def _chosen(
-    spikes: SpikeTrains, start: str | None, stop: str | None, neurons: str | None, fewest: int
+    spikes: SpikeTrains, start: str | None, stop: str | None, neurons: list[str] | None, fewest: int
 ) -> SpikeTrains:
     if start or stop:
         spikes = spikes.between(
@@ -135,6 +138,8 @@ def _time_unit(text: str | None) -> Any:
 
     if text is None or text.isalpha():
         return text
+    if text.isdigit():
+        raise NeurodeError(f"--time-unit needs a unit. For a sample rate, write --time-unit {text}Hz.")
     if not text.lower().endswith("hz"):
         return _time(text, "--time-unit")
     if not (rate := parse_quantity(text, Hz, "--time-unit")):
@@ -148,8 +153,8 @@ def _time_constants(text: str | None, option: str) -> Any:
     return [_time(part, option) for part in text.split(",")]
 
 
-def _listed(text: str | None) -> list[str]:
-    return [part.strip() for part in (text or "").split(",") if part.strip()]
+def _listed(given: list[str] | None) -> list[str]:
+    return [part.strip() for part in ",".join(given or []).split(",") if part.strip()]
 
 
 def _whole(text: str, option: str) -> int:

@@ -41,6 +41,8 @@ def predict(
         _predict_rows(net, data, out, as_json)
     elif data is None:
         sample = LanguageModel(net).sample(length, prompt, temperature=temperature, seed=seed)
+        if unknown := int((net.vocabulary.encode(prompt) == net.vocabulary.unknown).sum()):
+            print(f"The vocabulary lacks {unknown:,} of the prompt's {net.vocabulary.unit}.", file=sys.stderr)
         if out:
             _write(out, sample)
         print(json.dumps({"prompt": prompt, "sample": sample}) if as_json else sample)

@@ -52,7 +52,9 @@ def train(
         int | None, Option(help="Tokens that errors go back through.", show_default="16")
     ] = None,
     optimizer: Annotated[str | None, Option(help="adam, sgd or momentum.", show_default="adam")] = None,
-    learning_rate: Annotated[float | None, Option(show_default="what suits the network")] = None,
+    learning_rate: Annotated[
+        float | None, Option(help="The size of an update.", show_default="what suits the network")
+    ] = None,
     weight_decay: Annotated[float | None, Option(help="The penalty on squared weights.")] = None,
     out: Annotated[Path | None, Option(help="Save the network, for `neurode predict`.")] = None,
     report: Report = None,

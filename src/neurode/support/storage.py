@@ -204,7 +204,9 @@ def _unpacking(path: PathLike, what: str) -> Iterator[None]:
                 f"{path} holds pickled Python objects, which are unsafe to load. "
                 "Save it again with arrays of numbers only."
             ) from error
-        raise FileError(f"{path} is damaged, cut short or not {what}. Copy or save it again.") from error
+        raise FileError(
+            f"{path} is damaged, cut short or not {what}. Check its name, or copy it again."
+        ) from error
 
 
 def _read_arrays(

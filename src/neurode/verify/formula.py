@@ -212,7 +212,8 @@ class _Columns:
             case ast.Call(function, [argument], []):
                 name = ast.unparse(function).removeprefix("np.")
                 if name not in _FUNCTIONS:
-                    raise NeurodeError(f"A formula has no function {name!r}. {suggest(name, _FUNCTIONS)}")
+                    hint = "For groups, write C(column)." if "factor" in name else suggest(name, _FUNCTIONS)
+                    raise NeurodeError(f"A formula has no function {name!r}. {hint}")
                 return _FUNCTIONS[name](self._value(argument))
         raise NeurodeError(
             f"A formula cannot hold {self._as_typed(ast.unparse(node))!r}. It may have columns, numbers, "

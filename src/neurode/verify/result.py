@@ -10,7 +10,7 @@ import numpy as np
 
 from neurode.families import Array
 from neurode.support import plotting
-from neurode.support.facts import Factual, as_text
+from neurode.support.facts import Factual, as_text, counted
 from neurode.verify.moments import TOTAL
 from neurode.verify.monte_carlo import share_as_large
 from neurode.verify.outcomes import ByPart
@@ -139,9 +139,10 @@ class InformationMatrixTest(Factual):
 
     def facts(self) -> dict[str, str]:
         typical = f"{np.median(self.simulated):,.1f} is typical of a right model"
+        weights = counted(self.parameters, "weight")
         return {
             "Null hypothesis": f"{self.null}: {NULLS[self.null]}",
-            "Model": f"{self.family}, {self.parameters:,} weights, {self.observations:,} observations",
+            "Model": f"{self.family}, {weights}, {self.observations:,} observations",
             "Method": f"{self.method}, {self.rank:,} independent entries",
             "Statistic": f"{self.statistic:,.2f} ({typical})",
             "p-value": f"{self.p_value:.3g}, from {len(self.simulated):,} simulations (seed {self.seed})",
