@@ -37,7 +37,7 @@ class Measured(Observed):
         if id is None:
             return self._waits()[0]
         spikes = self._spikes_of(id)
-        return np.diff(self.times[spikes])[np.diff(self._interval_of(spikes)) == 0]
+        return np.asarray(np.diff(self.times[spikes])[np.diff(self._interval_of(spikes)) == 0])
 
     def cv(self) -> Floats:
         """Each neuron's standard deviation over mean of inter-spike intervals; NaN with fewer than two."""

@@ -297,9 +297,9 @@ class Network:
 
     def _new_name(self, name: str | None, kind: str) -> str:
         if name is None:
-            while (name := f"{kind}_{self._numbers.setdefault(kind, 1)}") in self._parts:
+            while (numbered := f"{kind}_{self._numbers.setdefault(kind, 1)}") in self._parts:
                 self._numbers[kind] += 1
-            return name
+            return numbered
         expect(name, str, "A name", "text")
         if name in self._parts:
             raise NeurodeError(f"The network has a part called {name!r} already. Choose another name.")

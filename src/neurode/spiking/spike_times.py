@@ -22,7 +22,8 @@ class SpikeTimes:
 
     def __init__(self, neurons: ArrayLike | SpikeTrains, times: Quantity = None) -> None:
         if isinstance(neurons, SpikeTrains):
-            neurons, times = columns_of(neurons.neurons, neurons.ids), neurons.times * second
+            times = neurons.times * second
+            neurons = columns_of(neurons.neurons, neurons.ids)
         self.neurons = indices(neurons, "neurons")
         self.times = np.atleast_1d(to_si(times, second, "times"))
         if self.times.shape != self.neurons.shape:
