@@ -61,6 +61,8 @@ def test_a_file_with_any_value_changed_is_refused_or_works(files, outcome, tmp_p
     ("name", "keys", "change", "message"),
     [
         (SPIKING, "metadata owed", "= 2147483647", "the time"),
+        (SPIKING, "metadata parts 3 unit [time]", "= nan", "to the power nan"),
+        (SPIKING, "metadata pathways 0 last_step", "= 0", "a projection"),
         (SPIKING, "metadata seed", "= None", "seed"),
         (SPIKING, "metadata groups 0 is_replay", "= True", "a replay with equations"),
         (SPIKING, "metadata pathways 0 learning model statements on_post", "removed", "a rule"),
