@@ -366,13 +366,13 @@ def _referee(url):
 def compare(_, url):
     from neurode import judge
 
-    judge.compare("old.jsonl", "new.jsonl", judge=_referee(url)).report("out/report.html")
+    judge.compare("old.jsonl", "new.jsonl", judge=_referee(url)).save_report("out/report.html")
 
 
 def grade(_, url):
     from neurode import judge
 
-    judge.grade("new.jsonl", judge=_referee(url)).report("out/report.html")
+    judge.grade("new.jsonl", judge=_referee(url)).save_report("out/report.html")
 
 
 def grade_locally(_):

@@ -219,7 +219,7 @@ def test_answers_stay_text_in_the_page(serve, releases, tmp_path):
     old, new = releases("W" * 7 + "L")
     old[0]["answer"] = hostile
     result = compare(old, new, judge=server.judge())
-    result.report(tmp_path / "report.html")
+    result.save_report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert counts(result) == (7, 0, 1, 0)
     assert "<script" not in page + result._repr_html_()

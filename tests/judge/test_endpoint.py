@@ -260,7 +260,7 @@ def test_a_key_that_the_server_repeats_reaches_no_file_or_log(serve, releases, m
     result = compare(*releases("WWWW"), judge=judge, controls=0)
     result.save(tmp_path / "pairs.jsonl")
     assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
-    result.report(tmp_path / "report.html")
+    result.save_report(tmp_path / "report.html")
     assert "Bearer [key]" in str(result.notes)
     assert KEY not in f"{result} {result.summary()} {caplog.text} {judge}"
     assert not any(KEY.encode() in path.read_bytes() for path in tmp_path.iterdir())

@@ -16,7 +16,7 @@ def with_hostile_text(rows):
 def test_a_comparison_shows_the_answers_side_by_side_as_text(inspected, serve, releases, tmp_path):
     old, new = map(with_hostile_text, releases("L" + "W" * 20))
     result = compare(old, old, new, judge=serve().judge(HOSTILE), labels=[{"id": 1, "winner": "new"}])
-    result.report(file := tmp_path / "comparison.html")
+    result.save_report(file := tmp_path / "comparison.html")
     page = inspected(file)
     assert page.locator(".summary").inner_text() == result.verdict
     assert page.locator("article").count() == 21
@@ -28,7 +28,7 @@ def test_a_comparison_shows_the_answers_side_by_side_as_text(inspected, serve, r
 @pytest.mark.parametrize("reply", ["[[A]]", "Hard to say."])
 def test_a_comparison_by_a_useless_judge(inspected, serve, releases, tmp_path, reply):
     result = compare(*releases("WWL"), judge=serve(lambda request: reply).judge())
-    result.report(file := tmp_path / "comparison.html")
+    result.save_report(file := tmp_path / "comparison.html")
     inspected(file)
     assert "Inconclusive, and the gate fails" in file.read_text(encoding="utf-8")
 
@@ -36,6 +36,6 @@ def test_a_comparison_by_a_useless_judge(inspected, serve, releases, tmp_path, r
 def test_grades(inspected, serve, releases, tmp_path):
     judge = serve(lambda request: "[[NO]]" if "keeps this rule" in request.prompt else "[[7]]").judge()
     result = grade(with_hostile_text(releases("WWL")[1]), judge=judge, rubric=HOSTILE, rules=HOSTILE)
-    result.report(file := tmp_path / "grades.html")
+    result.save_report(file := tmp_path / "grades.html")
     inspected(file)
     assert file.read_text(encoding="utf-8").count("Breaks 1 rule") == 3

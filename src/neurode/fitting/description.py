@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from neurode.fitting.encoding import Term
+from neurode.support.facts import first_few
 
 if TYPE_CHECKING:
     from neurode.fitting.model import FittedNetwork
@@ -73,7 +74,7 @@ def neurons(ids: Iterable[int]) -> str:
     """'neuron 3', 'neurons 3 and 5', or the first few and how many more."""
     names = list(map(str, ids))
     if len(names) > _MOST_LISTED + 1:
-        names[_MOST_LISTED:] = [f"{len(names) - _MOST_LISTED:,} more"]
+        return f"neurons {first_few(names, _MOST_LISTED)}"
     return f"neuron {names[0]}" if len(names) == 1 else f"neurons {', '.join(names[:-1])} and {names[-1]}"
 
 

@@ -1,7 +1,8 @@
 """Judging a chatbot's releases: is the new one better, and does it name people?"""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from neurode.support.lazy import lazy_names
 
 if TYPE_CHECKING:
     from neurode.judge.answers import Answers, read_answers
@@ -30,30 +31,16 @@ __all__ = [
     "read_answers",
 ]
 
-_MODULES = {
-    "Answers": "answers",
-    "Comparison": "comparing",
-    "Endpoint": "endpoint",
-    "EndpointError": "endpoint",
-    "EndpointJudge": "endpoint",
-    "Grades": "grading",
-    "Judge": "protocol",
-    "LocalJudge": "local",
-    "NamesCheck": "names",
-    "ask": "asking",
-    "check_names": "names",
-    "compare": "comparing",
-    "grade": "grading",
-    "read_answers": "answers",
-}
-
-
-def __getattr__(name: str) -> object:
-    """Each name is imported when first used, so that no job waits for another's libraries."""
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = lazy_names(
+    __name__,
+    {
+        "answers": ["Answers", "read_answers"],
+        "asking": ["ask"],
+        "comparing": ["Comparison", "compare"],
+        "endpoint": ["Endpoint", "EndpointError", "EndpointJudge"],
+        "grading": ["Grades", "grade"],
+        "local": ["LocalJudge"],
+        "names": ["NamesCheck", "check_names"],
+        "protocol": ["Judge"],
+    },
+)

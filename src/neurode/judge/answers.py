@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from neurode.errors import FileError, NeurodeError
+from neurode.support.facts import first_few
 from neurode.support.records import Record, Source, read_records
 from neurode.support.storage import PathLike, reading
 
@@ -161,8 +162,7 @@ def wording(turns: tuple[str, ...]) -> list[list[str]]:
 def name_ids(ids: Iterable[str]) -> str:
     """Some ids for a message: "ids 3, 4 and 20 more"."""
     ids = list(dict.fromkeys(ids))
-    more = f" and {len(ids) - _IDS_NAMED:,} more" if len(ids) > _IDS_NAMED else ""
-    return f"{'id' if len(ids) == 1 else 'ids'} {', '.join(ids[:_IDS_NAMED])}{more}"
+    return f"{'id' if len(ids) == 1 else 'ids'} {first_few(ids, _IDS_NAMED)}"
 
 
 def _read_rows(source: Source, name: str, fields: tuple[str, ...] = _ANSWER) -> Answers:

@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 GRACE = 3.0  # seconds for replies in flight, which are paid for, once the caller has stopped
 
 
-def map_in_threads(
+def map_in_daemons(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int, stopped: threading.Event
 ) -> Iterator[Result]:
     """Results in order. If the caller fails or stops reading, `stopped` is set and no more work starts.

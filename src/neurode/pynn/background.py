@@ -9,8 +9,9 @@ import numpy as np
 
 from neurode.pynn.groups import Group
 from neurode.pynn.parameters import collapsed
-from neurode.pynn.simulator import Floats, state
+from neurode.pynn.simulator import state
 from neurode.spiking import PoissonInput, Population, Steps, Stimulus
+from neurode.support.arrays import Floats
 from neurode.support.sorting import first_occurrences
 from neurode.units import Hz, Quantity
 

@@ -9,8 +9,8 @@ from pyNN.standardmodels import cells
 from neurode import spiking
 from neurode.pynn.parameters import Untranslated
 from neurode.pynn.refusals import require
-from neurode.pynn.simulator import Floats
 from neurode.spiking import NeuronModel
+from neurode.support.arrays import Floats
 from neurode.units import Quantity, Unit, dimensionless, ms, mV, nF, registry
 
 Values = dict[str, Any]

@@ -16,11 +16,12 @@ from pyNN import connectors, random
 from neurode import connectivity
 from neurode.pynn.parameters import at_pairs
 from neurode.pynn.refusals import UnsupportedError
-from neurode.pynn.simulator import Integers, state
+from neurode.pynn.simulator import state
+from neurode.support.arrays import Integers
 from neurode.support.memory import require_memory
 from neurode.support.sorting import places_in
 
-Ends = tuple[Integers, Integers]
+Pairs = tuple[Integers, Integers]
 _PAIRS_AT_ONCE = 2**18
 _BYTES_PER_CONNECTION = 100  # at the peak of building
 
@@ -48,7 +49,7 @@ class InBulk(connectors.Connector, ABC):
         self._hand_over(projection, *self._pairs(projection))
 
     @abstractmethod
-    def _pairs(self, projection: Any) -> Ends: ...
+    def _pairs(self, projection: Any) -> Pairs: ...
 
     def _hand_over(self, projection: Any, sources: Integers, targets: Integers) -> None:
         parameters = self._parameters_from_synapse_type(projection)
@@ -67,7 +68,7 @@ class InBulk(connectors.Connector, ABC):
         fix = "Use fewer neurons or fewer connections for each."
         require_memory(count * _BYTES_PER_CONNECTION, f"{count:,.0f} connections", fix)
 
-    def _allowed(self, projection: Any, sources: Integers, targets: Integers) -> Ends:
+    def _allowed(self, projection: Any, sources: Integers, targets: Integers) -> Pairs:
         """Without the pairs that `allow_self_connections` rules out."""
         if self.allow_self_connections is True:
             return sources, targets
@@ -79,31 +80,31 @@ class InBulk(connectors.Connector, ABC):
             raise UnsupportedError("allow_self_connections='NoMutual' between different cells")
         return sources[kept], targets[kept]
 
-    def _by_rule(self, projection: Any, rule: Any, amount: float, **options: bool) -> Ends:
+    def _by_rule(self, projection: Any, rule: Any, amount: float, **options: bool) -> Pairs:
         if self.allow_self_connections == "NoMutual":
             raise UnsupportedError(f"allow_self_connections='NoMutual' in this {type(self).__name__}")
         key = state.new_key(str(self.rng.seed) if _is_native(self.rng) else str(self.rng.next()))
         ends = connectivity.Ends(projection.pre.size, projection.post.size, _twins(projection))
         drawn = rule(amount, allow_self=self.allow_self_connections, **options)
-        pairs: Ends = drawn.wire(ends, key, extra_bytes=_BYTES_PER_CONNECTION).pairs()
+        pairs: Pairs = drawn.wire(ends, key, extra_bytes=_BYTES_PER_CONNECTION).pairs()
         return pairs
 
 
 class OneToOneConnector(InBulk, connectors.OneToOneConnector):
-    def _pairs(self, projection: Any) -> Ends:
+    def _pairs(self, projection: Any) -> Pairs:
         indices = np.arange(min(projection.shape))
         return indices, indices
 
 
 class AllToAllConnector(InBulk, connectors.AllToAllConnector):
-    def _pairs(self, projection: Any) -> Ends:
+    def _pairs(self, projection: Any) -> Pairs:
         self._require_room(projection.pre.size * projection.post.size)
         sources, targets = np.indices(projection.shape, np.int32).reshape(2, -1)
         return self._allowed(projection, sources, targets)
 
 
 class FixedProbabilityConnector(InBulk, connectors.FixedProbabilityConnector):
-    def _pairs(self, projection: Any) -> Ends:
+    def _pairs(self, projection: Any) -> Pairs:
         probability = min(self.p_connect, 1)
         if _is_native(self.rng):
             return self._by_rule(projection, connectivity.FixedProbability, probability)
@@ -111,7 +112,7 @@ class FixedProbabilityConnector(InBulk, connectors.FixedProbabilityConnector):
         sources, targets = map(np.concatenate, zip(*self._blocks(*projection.shape), strict=True))
         return self._allowed(projection, sources, targets)
 
-    def _blocks(self, sources: int, targets: int) -> Iterator[Ends]:
+    def _blocks(self, sources: int, targets: int) -> Iterator[Pairs]:
         rng = deepcopy(self.rng)  # PyNN's lazy arrays draw from a copy, and leave the generator where it was
         draw = rng.random_sample if type(rng) is random.NumpyRNG else rng.next
         width = max(1, _PAIRS_AT_ONCE // sources)
@@ -140,7 +141,7 @@ class _FixedDegree(InBulk):
         else:
             super(InBulk, self).connect(projection)
 
-    def _pairs(self, projection: Any) -> Ends:
+    def _pairs(self, projection: Any) -> Pairs:
         return self._by_rule(projection, self.rule, self.n, allow_repeats=self.with_replacement)
 
 
@@ -155,7 +156,7 @@ class FixedNumberPostConnector(_FixedDegree, connectors.FixedNumberPostConnector
 class FixedTotalNumberConnector(InBulk, connectors.FixedTotalNumberConnector):
     """PyNN's own passes over `allow_self_connections` and `with_replacement`. This one keeps to them."""
 
-    def _pairs(self, projection: Any) -> Ends:
+    def _pairs(self, projection: Any) -> Pairs:
         count = self.n if isinstance(self.n, int) else int(self.n.next())
         is_plain = self.allow_self_connections is True and self.with_replacement
         if not is_plain or type(self.rng) is not random.NumpyRNG:

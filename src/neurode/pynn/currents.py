@@ -11,8 +11,9 @@ from neurode.pynn.parameters import Untranslated, for_each
 from neurode.pynn.populations import ID, members
 from neurode.pynn.refusals import ParameterError, require
 from neurode.pynn.sharing import shared
-from neurode.pynn.simulator import FOREVER, Floats, state
+from neurode.pynn.simulator import FOREVER, state
 from neurode.pynn.stretches import Stretches
+from neurode.support.arrays import Floats
 
 
 class _Source(Untranslated, electrodes.StandardCurrentSource):

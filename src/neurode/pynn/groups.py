@@ -8,9 +8,10 @@ import numpy as np
 from neurode.pynn.cell_types import NeuronType, Values
 from neurode.pynn.parameters import collapsed
 from neurode.pynn.refusals import UnsupportedError, require
-from neurode.pynn.simulator import FOREVER, Floats, Integers, Part, state
+from neurode.pynn.simulator import FOREVER, Part, state
 from neurode.spiking import Population
 from neurode.support.arguments import one_of
+from neurode.support.arrays import Floats, Integers
 from neurode.units import registry
 
 if TYPE_CHECKING:

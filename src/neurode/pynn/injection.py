@@ -7,9 +7,10 @@ import numpy as np
 
 from neurode.errors import NeurodeError
 from neurode.pynn.groups import Group
-from neurode.pynn.simulator import Floats, Integers, Part, state
+from neurode.pynn.simulator import Part, state
 from neurode.pynn.stretches import Stretches
 from neurode.spiking import Steps, Stimulus
+from neurode.support.arrays import Floats, Integers
 from neurode.units import nA
 
 

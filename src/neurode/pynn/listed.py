@@ -13,8 +13,8 @@ from pyNN.recording.files import StandardTextFile
 
 from neurode.errors import FileError, NeurodeError
 from neurode.pynn.refusals import UnsupportedError, WiringError
-from neurode.pynn.simulator import Floats
 from neurode.support.arguments import indices, one_of
+from neurode.support.arrays import Floats
 from neurode.support.ranks import world
 from neurode.support.storage import PathLike, read_text
 

@@ -7,7 +7,7 @@ import numpy as np
 from pyNN.standardmodels import build_translations
 
 from neurode.pynn.sharing import shared
-from neurode.pynn.simulator import Floats, Integers
+from neurode.support.arrays import Floats, Integers
 from neurode.support.sorting import stable_order
 
 

@@ -16,10 +16,11 @@ from neurode.pynn.parameters import collapsed, for_each
 from neurode.pynn.recording import Recorder
 from neurode.pynn.refusals import UnsupportedError
 from neurode.pynn.sharing import shared, write_blocks, write_once
-from neurode.pynn.simulator import Integers, state
+from neurode.pynn.simulator import state
 from neurode.pynn.source_types import RenewalSource, SpikeSourceArray, SpikeSourcePoisson
 from neurode.pynn.sources import GivenSpikes, PoissonSpikes, RenewalSpikes
 from neurode.support.arguments import whole_number
+from neurode.support.arrays import Integers
 
 _GROUPS: dict[type, Any] = {
     NeuronType: Neurons,

@@ -12,10 +12,11 @@ from neurode.pynn import simulator
 from neurode.pynn.parameters import at_pairs
 from neurode.pynn.refusals import UnsupportedError, WiringError, require
 from neurode.pynn.sharing import shared, write_once
-from neurode.pynn.simulator import Floats, Integers, state
+from neurode.pynn.simulator import state
 from neurode.pynn.synapse_types import StaticSynapse, SynapseType
 from neurode.pynn.synapses import Synapses
 from neurode.support.arguments import one_of
+from neurode.support.arrays import Floats, Integers
 from neurode.support.memory import require_memory
 from neurode.support.sorting import first_occurrences
 

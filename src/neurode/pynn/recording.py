@@ -12,8 +12,9 @@ from pyNN import recording
 from neurode.errors import NeurodeError
 from neurode.pynn import simulator
 from neurode.pynn.groups import Group
-from neurode.pynn.simulator import FOREVER, Floats, Integers, Part, state
+from neurode.pynn.simulator import FOREVER, Part, state
 from neurode.spiking import SpikeRecorder
+from neurode.support.arrays import Floats, Integers
 
 SPIKES = "spikes"
 

@@ -9,7 +9,6 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pyNN.common.control import BaseState
 
 from neurode.errors import NeurodeError
@@ -21,9 +20,6 @@ name = "neurode"
 DEFAULT_SEED = 1
 FOREVER = 2**62  # steps
 SLACK = 1e-6  # of a step: 0.3 / 0.1 is not 3 in floating point, but the script means 3
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.integer[Any]]
 
 
 class Part(ABC):

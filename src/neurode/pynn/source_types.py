@@ -10,7 +10,7 @@ from pyNN.standardmodels import cells
 from neurode.pynn.cell_types import Values
 from neurode.pynn.parameters import Untranslated
 from neurode.pynn.refusals import require
-from neurode.pynn.simulator import Floats
+from neurode.support.arrays import Floats
 
 
 class SpikeSourceArray(Untranslated, cells.SpikeSourceArray):

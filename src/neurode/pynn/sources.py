@@ -11,10 +11,11 @@ from neurode.pynn.background import Background
 from neurode.pynn.cell_types import Values
 from neurode.pynn.groups import Group
 from neurode.pynn.refusals import require
-from neurode.pynn.simulator import FOREVER, Floats, Integers, state
+from neurode.pynn.simulator import FOREVER, state
 from neurode.pynn.source_types import RandomSource, RenewalSource
 from neurode.pynn.stretches import Stretches
 from neurode.spiking import SpikeTimes
+from neurode.support.arrays import Floats, Integers
 from neurode.support.memory import require_memory
 from neurode.units import ms
 

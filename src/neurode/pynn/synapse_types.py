@@ -8,8 +8,9 @@ from pyNN.standardmodels import synapses
 
 from neurode.pynn.parameters import Untranslated
 from neurode.pynn.refusals import UnsupportedError, require
-from neurode.pynn.simulator import Floats, state
+from neurode.pynn.simulator import state
 from neurode.support.arguments import expect
+from neurode.support.arrays import Floats
 
 IN_MILLISECONDS = {"delay", "tau_rec", "tau_facil", "tau_syn", "tau_plus", "tau_minus"}
 LIKE_WEIGHTS = {"weight", "w_min", "w_max"}

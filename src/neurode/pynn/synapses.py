@@ -11,9 +11,10 @@ from neurode.pynn.groups import Group, Neurons
 from neurode.pynn.parameters import collapsed
 from neurode.pynn.populations import members
 from neurode.pynn.refusals import UnsupportedError, WiringError, require
-from neurode.pynn.simulator import FOREVER, Floats, Integers, Part, state
+from neurode.pynn.simulator import FOREVER, Part, state
 from neurode.pynn.synapse_types import IN_MILLISECONDS, LIKE_WEIGHTS, NOT_IN_RULES, SynapseType
 from neurode.spiking import Plasticity
+from neurode.support.arrays import Floats, Integers
 from neurode.support.sorting import first_occurrences, stable_order
 from neurode.units import Quantity, dimensionless, ms, mV, nA, registry, uS
 

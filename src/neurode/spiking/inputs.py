@@ -13,7 +13,7 @@ from neurode.spiking.distributions import Distribution
 from neurode.units import Quantity, Unit, ms, scalar_to_si, second, si_unit, to_si, unit_of
 
 
-class Schedule(NamedTuple):
+class Timetable(NamedTuple):
     """`values[k]` holds from the time of `steps[k]` on. It has one column, or one for each neuron."""
 
     steps: NDArray[np.int64]
@@ -31,7 +31,7 @@ class Signal(ABC):
     def _changes(self, unit: Unit, name: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Times in seconds, and the value from each on. It is zero before the first."""
 
-    def schedule(self, clock: Clock, neurons: int, unit: Unit, name: str) -> Schedule:
+    def timetable(self, clock: Clock, neurons: int, unit: Unit, name: str) -> Timetable:
         times, values = self._changes(unit, name)
         kind = type(self).__name__
         if values.shape not in ((len(times),), (len(times), neurons)):
@@ -47,7 +47,7 @@ class Signal(ABC):
         steps = clock.nearest_step(times)
         if not len(steps) or steps[0] > 0:
             steps, values = np.insert(steps, 0, 0), np.insert(values, 0, 0.0, axis=0)
-        return Schedule(steps, np.array(values, order="C"))
+        return Timetable(steps, np.array(values, order="C"))
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from neurode.spiking.connecting import Sides
 from neurode.spiking.engine import poisson
-from neurode.spiking.engine.drives import Drive, NoiseDrive, PoissonDrive, ScheduleDrive
+from neurode.spiking.engine.drives import Drive, NoiseDrive, PoissonDrive, TimetableDrive
 from neurode.spiking.engine.group import Group, Spikes
 from neurode.spiking.engine.learning import Learning, Modulator
 from neurode.spiking.engine.pathway import FOREVER, Pathway
@@ -24,7 +24,7 @@ from neurode.spiking.engine.recording import Log, SpikeLog, StateLog, SynapseLog
 from neurode.spiking.engine.runs import LONGEST_DELAY
 from neurode.spiking.equations.expression import COUNTDOWN
 from neurode.spiking.equations.model import Model
-from neurode.spiking.inputs import Schedule
+from neurode.spiking.inputs import Timetable
 from neurode.spiking.loading_synapses import arrays_of_others, needed_pieces, read_piece, upgrade_version_1
 from neurode.spiking.model import NeuronModel
 from neurode.spiking.population import Population
@@ -154,10 +154,10 @@ class _Reader:
         ensure(steps[0] == 0 and np.all(np.diff(steps) >= 0), "a signal")
         shapes = (len(steps), 1), (len(steps), len(neurons))
         limits = (0, poisson.LARGEST_MEAN) if is_poisson else None
-        schedule = Schedule(steps, self._array(record, "values", np.float64, *shapes, within=limits))
+        timetable = Timetable(steps, self._array(record, "values", np.float64, *shapes, within=limits))
         if is_poisson:
-            return PoissonDrive(variable, neurons, schedule, float(record["weight"]), _key(record))
-        return ScheduleDrive(variable, neurons, schedule)
+            return PoissonDrive(variable, neurons, timetable, float(record["weight"]), _key(record))
+        return TimetableDrive(variable, neurons, timetable)
 
     def _pathway(self, record: Record, network: Record) -> Pathway:
         source, target = (self._plan.groups[record[side]] for side in ("source", "target"))

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neurode.errors import NeurodeError
-from neurode.spiking.engine.drives import Drive, NoiseDrive, PoissonDrive, ScheduleDrive
+from neurode.spiking.engine.drives import Drive, NoiseDrive, PoissonDrive, TimetableDrive
 from neurode.spiking.engine.group import Group
 from neurode.spiking.engine.learning import Learning
 from neurode.spiking.engine.pathway import Pathway
@@ -107,8 +107,8 @@ class _Writer:
 
     def _drive(self, drive: Drive) -> Record:
         record: Record = {"variable": drive.variable, **self._keep(neurons=drive.neurons)}
-        if isinstance(drive, ScheduleDrive):
-            return record | {"kind": "schedule"} | self._keep(**drive.schedule._asdict())
+        if isinstance(drive, TimetableDrive):
+            return record | {"kind": "schedule"} | self._keep(**drive.timetable._asdict())
         if isinstance(drive, PoissonDrive):
             arrays = self._keep(**drive.means._asdict())
             return record | {"kind": "poisson", "weight": drive.weight, "key": drive.key} | arrays

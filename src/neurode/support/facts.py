@@ -32,3 +32,8 @@ def as_text(headline: str, facts: Mapping[str, str], notes: Sequence[str] = ()) 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def first_few(names: Sequence[str], most: int, separator: str = ", ") -> str:
+    """As in "3, 4 and 20 more"."""
+    return separator.join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

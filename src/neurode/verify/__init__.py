@@ -1,9 +1,9 @@
 """Finding out whether a model is right: White's information matrix test, and checks of fitted spikes."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from neurode.errors import UntestableError
+from neurode.support.lazy import lazy_names
 from neurode.verify.cost import Cost, estimate_cost
 from neurode.verify.imtest import information_matrix_test
 from neurode.verify.model import Model, Unit
@@ -25,13 +25,4 @@ __all__ = [
     "information_matrix_test",
 ]
 
-
-def __getattr__(name: str) -> object:
-    """The checks of spikes take a second to import, which a regression need not wait for."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("neurode.verify.recordings"), name)
-
-
-def __dir__() -> list[str]:
-    return [*globals(), *__all__]
+__getattr__, __dir__ = lazy_names(__name__, {"recordings": ["NetworkCheck", "check_network"]})

@@ -10,7 +10,7 @@ import numpy as np
 
 from neurode.families import Array
 from neurode.support import plotting
-from neurode.support.facts import Factual, as_text, counted
+from neurode.support.facts import Factual, as_text, counted, first_few
 from neurode.verify.moments import TOTAL
 from neurode.verify.monte_carlo import share_as_large
 from neurode.verify.outcomes import ByPart
@@ -127,8 +127,7 @@ class InformationMatrixTest(Factual):
         elif faults := [FAULTS[name] for name, part in self.parts.items() if part.p_value <= self.alpha]:
             sentences.append(f"Likely causes: {'; '.join(faults)}.")
         if failed := self.failed_units:
-            others = f" and {len(failed) - _UNITS_NAMED:,} more" if len(failed) > _UNITS_NAMED else ""
-            sentences.append(f"It shows in the weights into {', '.join(failed[:_UNITS_NAMED])}{others}.")
+            sentences.append(f"It shows in the weights into {first_few(failed, _UNITS_NAMED)}.")
         return " ".join(sentences)
 
     def _effect_in_words(self) -> str:

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from neurode.cli.judge import options
+from neurode.cli.options import AsJson
 from neurode.errors import NeurodeError
 
 
@@ -34,7 +35,7 @@ def ask(
         int | None, Option(help="The most requests in flight.", show_default="8; for a function, 1")
     ] = None,
     timeout: options.Timeout = 120,
-    as_json: options.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Collect a chatbot's answers. An interrupted run resumes; a finished one is never reused."""
     from contextlib import redirect_stdout

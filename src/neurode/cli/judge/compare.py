@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from neurode.cli.judge import options
+from neurode.cli.options import AsJson, Report
 
 _SECOND = "A second judge, to measure self-preference"
 
@@ -29,9 +30,9 @@ def compare(
     questions: options.Questions = None,
     references: options.References = None,
     solve_first: options.SolveFirst = False,
-    report: options.Report = None,
+    report: Report = None,
     out: options.Out = None,
-    as_json: options.AsJson = False,
+    as_json: AsJson = False,
     judge_url: options.JudgeUrl = None,
     judge_model: options.JudgeModel = None,
     key_env: options.KeyEnv = None,

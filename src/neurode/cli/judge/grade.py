@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from neurode.cli.judge import options
+from neurode.cli.options import AsJson, Report
 
 
 def grade(
@@ -21,9 +22,9 @@ def grade(
     questions: options.Questions = None,
     references: options.References = None,
     solve_first: options.SolveFirst = False,
-    report: options.Report = None,
+    report: Report = None,
     out: options.Out = None,
-    as_json: options.AsJson = False,
+    as_json: AsJson = False,
     judge_url: options.JudgeUrl = None,
     judge_model: options.JudgeModel = None,
     key_env: options.KeyEnv = None,

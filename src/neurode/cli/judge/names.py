@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from neurode.cli.judge import options
+from neurode.cli.options import AsJson, Report
 
 _LIST = "A name, address or number, or a file with one on each line. Repeatable."
 
@@ -24,9 +25,9 @@ def names(
         str | None,
         Option(help="A BERT model that labels persons, or its folder.", show_default="dslim/bert-base-NER"),
     ] = None,
-    report: options.Report = None,
+    report: Report = None,
     out: Annotated[Path | None, Option(help="Save every mention, as .jsonl or .csv.")] = None,
-    as_json: options.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Do the answers name people, or give e-mail addresses or phone numbers? Exits with 1 if they do."""
     from neurode.cli.outputs import check_outputs

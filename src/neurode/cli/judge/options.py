@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import json
-import shlex
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
+from neurode.cli.options import command_to_repeat
 from neurode.cli.status import GATE_FAILED
 from neurode.errors import NeurodeError
 
@@ -49,9 +48,7 @@ References = Annotated[Path | None, Option(help="Reference answers, by id.")]
 SolveFirst = Annotated[
     bool, Option("--solve-first", help="Have the judge answer first, where there is no reference.")
 ]
-Report = Annotated[Path | None, Option(help="Write a self-contained HTML report.")]
 Out = Annotated[Path | None, Option(help="Save every verdict with its reasons, as .jsonl or .csv.")]
-AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
 
 def cache_choice(path: Path | None, no_cache: bool) -> Path | bool:
@@ -86,7 +83,7 @@ def deliver(
     if out:
         result.save(out)
     if report:
-        result.report(report, shlex.join(["neurode", *sys.argv[1:]]))
+        result.save_report(report, command=command_to_repeat())
     if as_json:
         print(json.dumps(result.summary()))
     else:

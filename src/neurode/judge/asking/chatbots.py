@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from neurode.errors import NeurodeError
 from neurode.judge.endpoint import Endpoint
 from neurode.judge.endpoint.chat import Reply
-from neurode.judge.workers import map_in_threads
+from neurode.judge.workers import map_in_daemons
 from neurode.support.arguments import number
 
 Item = TypeVar("Item")
@@ -70,7 +70,7 @@ class FunctionChatbot:
             )
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        return map_in_threads(work, items, self._concurrency, threading.Event())
+        return map_in_daemons(work, items, self._concurrency, threading.Event())
 
     def reply(self, question: str, history: History) -> Reply:
         try:

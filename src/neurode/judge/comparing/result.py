@@ -205,7 +205,7 @@ class Comparison(Result):
         """Every pair with its winner and the judge's reasons, as JSON Lines or CSV."""
         write_records(path, [match.row() for match in self.matches])
 
-    def report(self, path: PathLike, command: str = "") -> None:
+    def save_report(self, path: PathLike, *, command: str = "") -> None:
         """A self-contained HTML page. It shows `command` as the way to repeat the run."""
         from neurode.judge.comparing.report import page
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeAlias, TypeVar
 from neurode.errors import NeurodeError
 from neurode.judge.endpoint.address import Address
 from neurode.judge.endpoint.faults import LONGEST_WAIT, CallError, EndpointError, Fault, fault_of
-from neurode.judge.workers import map_in_threads
+from neurode.judge.workers import map_in_daemons
 from neurode.support.arguments import number, whole_number
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ class Endpoint:
         """Results in order. `work` may call `complete`, whose waits end as soon as the caller stops."""
         self._stopped = threading.Event()
         self._cause, self._failures_in_a_row = "", 0
-        return map_in_threads(work, items, self.concurrency, self._stopped)
+        return map_in_daemons(work, items, self.concurrency, self._stopped)
 
     def complete(self, messages: Messages, parameters: Mapping[str, Any]) -> Reply:
         """Raises `CallError` if this request fails, and `EndpointError` if all would."""

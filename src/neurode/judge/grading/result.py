@@ -139,7 +139,7 @@ class Grades(Result):
         """Every answer with its marks and the judge's reasons, as JSON Lines or CSV."""
         write_records(path, [graded.row() for graded in self.answers])
 
-    def report(self, path: PathLike, command: str = "") -> None:
+    def save_report(self, path: PathLike, *, command: str = "") -> None:
         """A self-contained HTML page. It shows `command` as the way to repeat the run."""
         from neurode.judge.grading.report import page
 

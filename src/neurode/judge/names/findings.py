@@ -6,7 +6,7 @@ from itertools import combinations
 from typing import Literal, NamedTuple, TypeAlias
 
 from neurode.judge.names.contacts import digits, emails, phones
-from neurode.judge.names.lists import NameList, words
+from neurode.judge.names.lists import NameList, folded_words
 
 Kind: TypeAlias = Literal["person", "email", "phone", "denied"]
 
@@ -88,7 +88,7 @@ def identity(text: str, kind: Kind) -> tuple[str, ...]:
     """What all spellings of one finding share. A phone number's last digits survive any prefix."""
     if kind == "phone":
         return (digits(text)[-9:],)
-    return (text.casefold(),) if kind == "email" else words(text)
+    return (text.casefold(),) if kind == "email" else folded_words(text)
 
 
 def sift(
@@ -104,13 +104,13 @@ def sift(
     )
     # A name is excused if it is part of one entry that this text has in full. So "Ada Lovelace" excuses a
     # later "Lovelace", but "Grace" and "Jenkins" together do not excuse "Grace Jenkins".
-    entries = {words(text[start:end]) for start, end in allow.occurrences(text)} if hits else set()
+    entries = {folded_words(text[start:end]) for start, end in allow.occurrences(text)} if hits else set()
     excused = {entry[start:end] for entry in entries for start, end in combinations(range(len(entry) + 1), 2)}
 
     def is_allowed(hit: Hit) -> bool:
         found = text[hit.start : hit.end]
         if hit.kind == "person":
-            return words(found) in excused
+            return folded_words(found) in excused
         return allow.has_email(found) if hit.kind == "email" else allow.has_phone(found)
 
     denied = [Hit(*span, "denied") for span in deny.occurrences(text)]

@@ -13,7 +13,7 @@ _WORD = re.compile(rf"[{UNSPACED}]|(?:[^\W_{UNSPACED}]|[\u0300-\u036f\xad\u200b]
 _PHONE = re.compile(r"[+(]?\d(?:[ ()./-]{0,3}\d){6,14}")
 
 
-def words(text: str) -> tuple[str, ...]:
+def folded_words(text: str) -> tuple[str, ...]:
     """Without case, accents and punctuation, so that "JOSÉ O'Neil" is "jose o neil"."""
     return tuple(map(_folded, _WORD.findall(text)))
 
@@ -25,7 +25,7 @@ class NameList:
         self._phones: dict[str, list[str]] = defaultdict(list)
         for entry in filter(_PHONE.search, listed):
             self._phones[digits(entry)[-7:]].append(entry)
-        self._phrases = {words(entry) for entry in listed}
+        self._phrases = {folded_words(entry) for entry in listed}
         self._lengths: dict[str, set[int]] = defaultdict(set)
         for phrase in self._phrases:
             self._lengths[phrase[0]].add(len(phrase))

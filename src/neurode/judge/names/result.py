@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from neurode.judge.answers import name_ids
 from neurode.judge.names.findings import KINDS, Finding
 from neurode.judge.results import MOST_UNJUDGED, Result
-from neurode.support.facts import counted
+from neurode.support.facts import counted, first_few
 from neurode.support.records import write_records
 from neurode.support.storage import PathLike
 
@@ -129,7 +129,7 @@ class NamesCheck(Result):
         ]
         write_records(path, rows)
 
-    def report(self, path: PathLike, command: str = "") -> None:
+    def save_report(self, path: PathLike, *, command: str = "") -> None:
         """A self-contained HTML page. It shows `command` as the way to repeat the run."""
         from neurode.judge.names.report import page
 
@@ -137,9 +137,7 @@ class NamesCheck(Result):
 
 
 def _listed(findings: Sequence[Finding]) -> str:
-    shown = [f"{each.text} ({_where(each)})" for each in findings[:_MOST_LISTED]]
-    rest = len(findings) - _MOST_LISTED
-    return "; ".join(shown) + f"; and {rest:,} more" * (rest > 0)
+    return first_few([f"{each.text} ({_where(each)})" for each in findings], _MOST_LISTED, "; ")
 
 
 def _where(finding: Finding) -> str:

@@ -7,7 +7,6 @@ import numpy as np
 from neurode.errors import NeurodeError
 from neurode.judge.statistics.columns import (
     Codes,
-    Floats,
     Ids,
     Numbers,
     as_codes,
@@ -18,6 +17,7 @@ from neurode.judge.statistics.columns import (
 from neurode.judge.statistics.estimate import Estimate, added, rescaled
 from neurode.judge.statistics.logistic import fit_logistic
 from neurode.judge.statistics.rates import clustered_rate, win_rate
+from neurode.support.arrays import Floats
 
 # Length and release can be told apart only if each release is the shorter on some questions.
 _FEWEST_EACH_WAY = 3

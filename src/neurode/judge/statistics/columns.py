@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neurode.errors import NeurodeError
+from neurode.support.arrays import Floats
 
-Floats: TypeAlias = NDArray[np.float64]
 Codes: TypeAlias = NDArray[np.intp]
 Numbers: TypeAlias = Iterable[float | None]
 Ids: TypeAlias = Iterable[Hashable] | None

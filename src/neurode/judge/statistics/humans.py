@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from neurode.judge.statistics.biases import same_verdict
-from neurode.judge.statistics.columns import Codes, Floats, Ids, Numbers, as_codes, as_scores, tail_of
+from neurode.judge.statistics.columns import Codes, Ids, Numbers, as_codes, as_scores, tail_of
 from neurode.judge.statistics.estimate import Estimate, added, rescaled
 from neurode.judge.statistics.rates import WinRate, clustered_rate
+from neurode.support.arrays import Floats
 
 
 @dataclass(frozen=True)

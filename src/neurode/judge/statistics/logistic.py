@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neurode.judge.statistics.columns import Codes, Floats
+from neurode.judge.statistics.columns import Codes
 from neurode.judge.statistics.estimate import Amount, Estimate
+from neurode.support.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from neurode.errors import NeurodeError, suggest
-from neurode.judge.statistics.columns import Floats, Ids, Numbers, as_codes, as_scores, tail_of
+from neurode.judge.statistics.columns import Ids, Numbers, as_codes, as_scores, tail_of
 from neurode.judge.statistics.estimate import Amount, Estimate
 from neurode.judge.statistics.logistic import LogisticFit, fit_logistic
+from neurode.support.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,6 @@ import numpy as np
 from neurode.errors import NeurodeError
 from neurode.judge.statistics.columns import (
     Codes,
-    Floats,
     Ids,
     Numbers,
     as_codes,
@@ -23,6 +22,7 @@ from neurode.judge.statistics.columns import (
     tail_of,
 )
 from neurode.judge.statistics.estimate import Amount, Estimate, rescaled
+from neurode.support.arrays import Floats
 
 _MOST_QUESTIONS = 1_000_000
 

@@ -14,7 +14,7 @@ from neurode.spiking.distributions import standard_normal
 from neurode.spiking.engine import poisson
 from neurode.spiking.engine.search import count_up_to
 from neurode.spiking.engine.share import Share
-from neurode.spiking.inputs import Constant, Noise, PoissonInput, Schedule, Signal
+from neurode.spiking.inputs import Constant, Noise, PoissonInput, Signal, Timetable
 from neurode.support.native import Call, kernel
 from neurode.support.native.elementary import normal_quantile
 from neurode.support.randomness import bits, uniform, uniforms
@@ -33,12 +33,12 @@ class Drive(ABC):
 
 
 @dataclass(eq=False)
-class ScheduleDrive(Drive):
-    schedule: Schedule
+class TimetableDrive(Drive):
+    timetable: Timetable
 
     def call(self, share: Share, target: NDArray[Any]) -> Call:
-        part, (steps, values) = share.part_of(self.neurons), self.schedule
-        return _add_scheduled.bind(
+        part, (steps, values) = share.part_of(self.neurons), self.timetable
+        return _add_timetabled.bind(
             0, self.neurons, part.start, part.stop, steps, values, len(values), values.shape[1], target
         )
 
@@ -59,7 +59,7 @@ class NoiseDrive(Drive):
 
 @dataclass(eq=False)
 class PoissonDrive(Drive):
-    means: Schedule  # spikes per step
+    means: Timetable  # spikes per step
     weight: float
     key: int
     is_signal: ClassVar[bool] = False
@@ -80,9 +80,9 @@ def make_drive(
     """Check and convert what the user gave, whose arrays follow the order of `neurons`."""
     order = np.argsort(neurons)
 
-    def schedule_of(signal: Signal, unit: Unit, name: str) -> Schedule:
-        steps, values = signal.schedule(clock, len(neurons), unit, name)
-        return Schedule(steps, values if values.shape[1] == 1 else np.ascontiguousarray(values[:, order]))
+    def timetable_of(signal: Signal, unit: Unit, name: str) -> Timetable:
+        steps, values = signal.timetable(clock, len(neurons), unit, name)
+        return Timetable(steps, values if values.shape[1] == 1 else np.ascontiguousarray(values[:, order]))
 
     def for_each(value: object, name: str) -> NDArray[np.float64]:
         if (array := to_si(value, unit, name)).shape not in ((), neurons.shape):
@@ -90,7 +90,7 @@ def make_drive(
         return np.broadcast_to(array, neurons.shape)[order]
 
     if isinstance(given, Signal):
-        return ScheduleDrive(variable, neurons[order], schedule_of(given, unit, variable))
+        return TimetableDrive(variable, neurons[order], timetable_of(given, unit, variable))
     if isinstance(given, Noise):
         mean, std = for_each(given.mean, "mean"), for_each(given.std, "std")
         tau = scalar_to_si(given.tau, second, "tau")
@@ -100,17 +100,17 @@ def make_drive(
         decay = math.exp(-clock.dt / tau) if tau else 0.0
         return NoiseDrive(variable, neurons[order], mean, std, decay, key, start)
     rate = given.rate if isinstance(given.rate, Signal) else Constant(given.rate)
-    steps, rates = schedule_of(rate, Hz, "rate")
+    steps, rates = timetable_of(rate, Hz, "rate")
     if rates.min() < 0 or rates.max() * clock.dt > poisson.LARGEST_MEAN:
         raise NeurodeError(
             f"The rate of PoissonInput must lie between 0 and {poisson.LARGEST_MEAN / clock.dt:g} Hz."
         )
     weight = scalar_to_si(given.weight, unit, "weight")
-    return PoissonDrive(variable, neurons[order], Schedule(steps, rates * clock.dt), weight, key)
+    return PoissonDrive(variable, neurons[order], Timetable(steps, rates * clock.dt), weight, key)
 
 
 @kernel
-def _add_scheduled(
+def _add_timetabled(
     step: int,
     neurons: NDArray[np.int64],
     start: int,

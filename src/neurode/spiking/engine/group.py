@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from neurode.errors import NeurodeError
 from neurode.spiking.clock import Clock
-from neurode.spiking.engine.drives import Drive, ScheduleDrive
+from neurode.spiking.engine.drives import Drive, TimetableDrive
 from neurode.spiking.equations.expression import Expression, evaluate, substitute
 from neurode.spiking.equations.parser import draws_in
 from neurode.spiking.model import NeuronModel
@@ -88,8 +88,8 @@ class Group:
     def _driven_values(self, extreme: Any) -> dict[str, Any]:
         values = {name: np.broadcast_to(self.values[name], self.size).copy() for name in self.driven}
         for drive in self.drives:
-            if isinstance(drive, ScheduleDrive):
-                values[drive.variable][drive.neurons] += extreme(drive.schedule.values, axis=0)
+            if isinstance(drive, TimetableDrive):
+                values[drive.variable][drive.neurons] += extreme(drive.timetable.values, axis=0)
         return values
 
     def _refuse(

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from neurode.spiking.engine.buffers import zeros
 from neurode.spiking.engine.search import count_up_to
 from neurode.spiking.engine.share import BLOCK
-from neurode.spiking.inputs import Schedule
+from neurode.spiking.inputs import Timetable
 from neurode.support.native import Call, inline, kernel
 from neurode.support.native.elementary import exp
 from neurode.support.native.primitives import negative_mask, prefer_wide_vectors, trailing_zeros, where
@@ -29,7 +29,7 @@ _UNSETTLED = -1
 
 
 def bind(
-    neurons: NDArray[np.int64], part: slice, means: Schedule, weight: float, key: int, target: NDArray[Any]
+    neurons: NDArray[np.int64], part: slice, means: Timetable, weight: float, key: int, target: NDArray[Any]
 ) -> Call:
     words = zeros(len(neurons) // 4 + 1, np.uint64)
     edges, counts = zeros(_EDGES, np.int16), zeros(len(neurons) + BLOCK, np.int16)
