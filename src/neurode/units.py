@@ -87,7 +87,7 @@ def unit_with(exponents: dict[str, float]) -> Unit:
     """The SI unit of a stored dimension."""
     unit = dimensionless
     for name, power in exponents.items():
-        if not np.isfinite(float(power)):
+        if not abs(power) < 100:  # past that, Pint overflows between grams and kilograms
             raise UnitError(f"A unit cannot hold {name} to the power {power}.")
         unit *= registry.Unit(_BASE_UNITS[name]) ** float(power)
     named = (dimensionless, second, Hz, volt, amp, siemens, farad, ohm, meter)

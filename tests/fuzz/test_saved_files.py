@@ -62,6 +62,7 @@ def test_a_file_with_any_value_changed_is_refused_or_works(files, outcome, tmp_p
     [
         (SPIKING, "metadata owed", "= 2147483647", "the time"),
         (SPIKING, "metadata parts 3 unit [time]", "= nan", "to the power nan"),
+        (SPIKING, "metadata parts 3 unit [mass]", "= 2147483647", "to the power"),
         (SPIKING, "metadata pathways 0 last_step", "= 0", "a projection"),
         (SPIKING, "metadata seed", "= None", "seed"),
         (SPIKING, "metadata groups 0 is_replay", "= True", "a replay with equations"),
