@@ -343,3 +343,12 @@ def test_an_elman_model_is_tested_on_text():
     on_text = information_matrix_test(model, text, **options)
     on_tokens = information_matrix_test(model.net, *model.vocabulary.pairs(text), **options)
     assert json.dumps(on_text.summary()) == json.dumps(on_tokens.summary())
+
+
+def test_rounding_error_is_not_tested_as_an_entry():
+    """Weights into different hidden nodes have no curvature in common, but for rounding."""
+    net = NeurodeNet.layered([2, 2, 2], "tanh", family="gaussian", seed=1, precision="float64")
+    x, y = np.random.default_rng(0).normal(size=(2, 300, 2))
+    options = dict(null="weights", method="full", draws=19, seed=1)
+    first, nudged = (information_matrix_test(net, each, y, **options) for each in (x, x * (1 + 1e-15)))
+    assert nudged.statistic == pytest.approx(first.statistic, rel=1e-7)

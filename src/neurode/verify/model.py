@@ -9,6 +9,7 @@ import numpy as np
 from neurode.families import Array, Family
 
 WIDEST_WHOLE_BLOCK = 12  # weights; a wider unit is tested along directions, so cost stays linear in fan-in
+_ROUNDING = 1e-13
 
 
 class Derivatives(NamedTuple):
@@ -83,6 +84,10 @@ class Model(ABC):
         alone = first == second
         own = curvatures[..., alone]
         mixed = (curvatures - own[..., first] - own[..., second]) / 2
+        # Where the terms cancel, their rounding error would be tested as one more entry.
+        sizes = np.abs(curvatures).max(axis=(0, 1))
+        terms = sizes + sizes[alone][first] + sizes[alone][second]
+        mixed[..., np.abs(mixed).max(axis=(0, 1)) < _ROUNDING * terms] = 0
         return Derivatives(slopes[..., alone], np.where(alone, curvatures, mixed), pairs)
 
     def blocks(self, weights: Array, directions: int, rng: np.random.Generator) -> Iterator[Block]:
