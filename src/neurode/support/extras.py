@@ -7,8 +7,8 @@ from typing import Any
 from neurode.errors import NeurodeError
 
 
-def import_extra(module: str, extra: str) -> Any:
-    """Import `module`, or give the command that installs the extra which brings it."""
+def import_extra(module: str, extra: str, fix: str = "Provide it.") -> Any:
+    """Import `module`, or give the command that installs its extra. `fix` is for one that cannot start."""
     try:
         return import_module(module)
     except ImportError as error:
@@ -17,9 +17,8 @@ def import_extra(module: str, extra: str) -> Any:
             f'Run pip install {_requirements(extra)}, or in a clone of neurode pip install ".[{extra}]"'
         ) from error
     except (OSError, RuntimeError) as error:  # pynwb with no home folder, or mpi4py with no MPI
-        raise NeurodeError(
-            f"{module} is installed, but lacks something on this machine. Provide that: {error}"
-        ) from error
+        cause = " ".join(str(error).split())
+        raise NeurodeError(f"{module} lacks something on this machine ({cause}). {fix}") from error
 
 
 def _requirements(extra: str) -> str:

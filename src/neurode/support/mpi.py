@@ -23,13 +23,7 @@ from neurode.support.extras import import_extra
 from neurode.support.ranks import Ranks, Value
 from neurode.support.threads import own_cores, yield_address
 
-try:
-    MPI = import_extra("mpi4py.MPI", "mpi")
-except RuntimeError as error:  # mpi4py is installed, but finds no library
-    raise NeurodeError(
-        f"mpi4py cannot start ({' '.join(str(error).split())}). "
-        "Load your cluster's MPI or, on one machine, run pip install mpich"
-    ) from error
+MPI = import_extra("mpi4py.MPI", "mpi", "Load your cluster's MPI or, on one machine, run pip install mpich")
 
 _ENDING = "ending"
 _SECONDS_BEFORE_DOZING = 0.1
