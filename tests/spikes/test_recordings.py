@@ -104,7 +104,7 @@ def test_an_extra_that_cannot_start_is_not_blamed_on_the_file(tmp_path, monkeypa
     (tmp_path / "session.nwb").touch()
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "pynwb", raising=False)
-    with pytest.raises(NeurodeError, match=r"pynwb is installed, but .*/no/home"):
+    with pytest.raises(NeurodeError, match=r"pynwb lacks something .*/no/home"):
         read_spikes(tmp_path / "session.nwb")
 
 

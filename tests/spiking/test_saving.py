@@ -112,6 +112,17 @@ def test_a_snapshot_restored_twice_continues_like_the_uninterrupted_run(uninterr
         Network().restore(snapshot)
 
 
+def test_parts_added_after_a_restore_are_named_and_drawn_as_they_were_before():
+    net = Network(seed=1)
+    cells, made = net.population(20, LIF()), []
+    snapshot = net.snapshot()
+    for _ in range(2):
+        projection = net.connect(cells, cells, FixedIndegree(3), weight=1 * mV)
+        made.append((projection.name, projection.targets.tolist(), net.record_state(cells, "v").name))
+        net.restore(snapshot)
+    assert made[0] == made[1]
+
+
 def test_a_run_continued_in_a_new_process_on_other_threads_is_the_same(uninterrupted, tmp_path):
     net = busy_network(threads=2)
     net.notes["trial"] = [1, "a"]

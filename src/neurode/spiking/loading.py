@@ -79,7 +79,7 @@ class _Reader:
         plan.pathways += (self._pathway(pathway, record) for pathway in record["pathways"])
         for part in record["parts"]:
             net._parts[part["name"]] = self._part(part)
-        net._added.update(map(type, net._parts.values()))
+        net._projection_count = len(net.projections)
         for group in plan.groups:
             self._simulation.parameters_changed(group)
 

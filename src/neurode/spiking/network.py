@@ -1,6 +1,5 @@
 """The network: where populations, connections, input and recorders are made, and run."""
 
-from collections import Counter
 from functools import partial
 from typing import Any, TypeVar
 
@@ -69,7 +68,7 @@ class Network:
         self.notes: dict[str, Any] = {}
         """Anything that JSON can hold, saved with the network."""
         self._parts: dict[str, Any] = {}
-        self._added: Counter[type] = Counter()
+        self._projection_count = 0
         self._numbers: dict[str, int] = {}  # for each kind of name, all lower ones are taken
         self._owed = 0.0  # seconds asked for that did not make a whole step
 
@@ -169,7 +168,7 @@ class Network:
         """
         expect(plasticity, Plasticity | None, "plasticity", "a rule such as STDP(...)")
         name, sides = self._new_name(name, "projection"), Sides(self._own(source), self._own(target))
-        key = self._simulation.key("projection", self._added[Projection])
+        key = self._simulation.key("projection", self._projection_count)
         pathway, unit = make_pathway(sides, rule, to, weight, delay, plasticity is not None, key)
         projection = Projection(name, sides, pathway, unit)
         if plasticity:
@@ -307,5 +306,5 @@ class Network:
 
     def _add(self, part: Part) -> Part:
         self._parts[part.name] = part
-        self._added[type(part)] += 1
+        self._projection_count += isinstance(part, Projection)
         return part
