@@ -81,20 +81,21 @@ def simulate(
     except KeyboardInterrupt:
         interrupted = True
 
-    if experiment.net.rank and "synapses" not in experiment.net:
+    is_first = experiment.net.rank == 0
+    if not is_first and "synapses" not in experiment.net:
         return  # the first rank needs the others only to read weights, and the spikes may be many
-    summary, page = experiment.summary(trains := experiment.trains()), None
+    if interrupted and is_first:
+        print(f"Interrupted at {experiment.net.time:g~}; keeping what was simulated.", file=sys.stderr)
+    summary = experiment.summary(trains := experiment.trains())
+    if out and is_first:  # before the report, which may fail or be interrupted
+        gallery.merged(trains).save(out)
     if report:
         words = [experiment.name, "--duration", f"{summary['duration_seconds']:.12g}s", *experiment.options()]
         page = reporting.page(experiment, trains, summary, f"neurode simulate {shlex.join(words)}")
-    if experiment.net.rank:
+        if is_first:
+            page.save(report)
+    if not is_first:
         return
-    if interrupted:
-        print(f"Interrupted at {experiment.net.time:g~}; keeping what was simulated.", file=sys.stderr)
-    if out:
-        gallery.merged(trains).save(out)
-    if page and report:
-        page.save(report)
     files = {"Spikes in": out, "Report in": report, "Checkpoint in": checkpoint, "Recordings in": stream}
     print(json.dumps(summary) if as_json else reporting.text(summary, files))
     if interrupted:
