@@ -1,6 +1,5 @@
 """Panels of questions, and a release's answers to them, in our format, MT-Bench's or AlpacaEval's."""
 
-import hashlib
 import json
 import os
 import re
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from neurode.errors import FileError, NeurodeError
+from neurode.judge.digest import digest
 from neurode.support.facts import first_few
 from neurode.support.records import Record, Source, read_records
 from neurode.support.storage import PathLike, reading
@@ -149,8 +149,7 @@ def question_of(record: Record) -> Question:
     if key:
         question = Question(key, turns, given_id=given if type(given) is int else key)
     else:
-        digest = hashlib.sha256(json.dumps(wording(turns)).encode()).hexdigest()
-        question = Question(f"q-{digest[:12]}", turns)
+        question = Question(f"q-{digest(wording(turns)).hex()[:12]}", turns)
     return question.with_references(_turns(record, _REFERENCE))
 
 

@@ -1,6 +1,5 @@
 """Replies kept in SQLite by their whole request, so that an interrupted run pays for nothing twice."""
 
-import hashlib
 import json
 import sqlite3
 import threading
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from neurode.errors import FileError
+from neurode.judge.digest import digest
 from neurode.support.storage import PathLike, cache_folder, check_version, writing
 
 CacheChoice: TypeAlias = PathLike | bool
@@ -40,7 +40,7 @@ class Cache:
 
     def get(self, request: Mapping[str, Any]) -> Any:
         """The reply that `put` stored, or None if it is absent or damaged. Both must suit JSON."""
-        key = _key(request)
+        key = digest(request)
         with self._guarded():
             row = self._database.execute("SELECT reply FROM replies WHERE request = ?", [key]).fetchone()
         text, _, checksum = str(row[0] if row else "").partition("\n")
@@ -50,7 +50,7 @@ class Cache:
         return None
 
     def put(self, request: Mapping[str, Any], reply: Any) -> None:
-        key, text = _key(request), json.dumps(reply)
+        key, text = digest(request), json.dumps(reply)
         row = [key, f"{text}\n{_checksum(key, text)}"]
         with self._guarded():
             self._database.execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", row)
@@ -95,10 +95,6 @@ def _file_for(choice: CacheChoice) -> Path | None:
     except FileError as error:
         raise FileError(f"{error} This is the judge's cache: see --cache and --no-cache.") from error
     return path
-
-
-def _key(request: Mapping[str, Any]) -> bytes:
-    return hashlib.sha256(json.dumps(request, sort_keys=True).encode()).digest()
 
 
 def _checksum(key: bytes, text: str) -> str:

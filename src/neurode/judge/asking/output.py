@@ -1,6 +1,5 @@
 """The file of answers, which appears whole, and the file beside it that holds them until then."""
 
-import hashlib
 import json
 import shutil
 import sys
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 from neurode.errors import FileError
 from neurode.judge.answers import Question, unfinished_file
 from neurode.judge.asking.chatbots import Identity
+from neurode.judge.digest import digest
 from neurode.support.damage import are_all
 from neurode.support.facts import counted
 from neurode.support.records import VERSION_FIELD, read_records, write_records
@@ -140,7 +140,7 @@ def _key(question: Question, sample: int) -> str:
 
 
 def _hash(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+    return digest(value).hex()[:32]
 
 
 def _line(value: object) -> bytes:

@@ -10,6 +10,7 @@ from neurode.judge.comparing.labels import Labels
 from neurode.judge.comparing.matches import Match, differing, too_many_unjudged
 from neurode.judge.statistics import Agreement, Estimate, PositionBias, VerbosityBias, WinRate
 from neurode.judge.statistics.estimate import added, rescaled
+from neurode.support.facts import counted
 
 
 @dataclass(frozen=True)
@@ -170,13 +171,14 @@ def _among_identical(rate: Estimate | None, matches: Sequence[Match]) -> Estimat
     Identical answers tie whatever length is worth, so in a fit they would put every lead down to length.
     """
     judged = [match for match in matches if match.score is not None]
-    if rate is None or len(differing(judged)) == len(judged):
+    different = len(differing(judged))
+    if rate is None or different == len(judged):
         return rate
     # The win rate with each pair that differs at `rate`, whose interval allows for how many those are.
     mixed = statistics.win_rate(
         [0.5 if match.is_identical else rate.value for match in judged], ids_of(judged)
     )
-    share = len(differing(judged)) / len(judged)
+    share = different / len(judged)
     return mixed and added(mixed, rescaled(rate, share, -share * rate.value))
 
 
@@ -184,7 +186,9 @@ def _in_words(agreement: Agreement | None) -> str:
     if agreement is None:
         return "no pair has both verdicts"
     kappa = "" if agreement.kappa is None else f", kappa {agreement.kappa:.2f}"
-    return f"the same verdict on {agreement.share.value:.0%} of {agreement.share.pairs:,} pairs{kappa}"
+    return (
+        f"the same verdict on {agreement.share.value:.0%} of {counted(agreement.share.pairs, 'pair')}{kappa}"
+    )
 
 
 def _plain_agreement(agreement: Agreement | None) -> dict[str, Any]:
